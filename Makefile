@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install demo test lint
+
+install: .venv/installed
+
+demo: .venv/installed
+	$(BIN)/gaeor train gaeor_swint_demo
+
+test: .venv/installed-dev
+	$(BIN)/python -m pytest -q
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# mmengine requires opencv-python by name, and that build needs libGL, which servers often lack.
+.venv/installed: requirements.txt pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -e .
+	$(BIN)/python -c 'import cv2' 2>/dev/null || \
+		$(BIN)/pip install --force-reinstall --no-deps opencv-python-headless
+	touch $@
+
+.venv/installed-dev: .venv/installed
+	$(BIN)/pip install -e '.[dev]'
+	touch $@

@@ -1,0 +1,43 @@
+"""Work on many files at once, in order and in bounded memory."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
+from typing import TypeVar
+
+from tqdm import tqdm
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Each thread may hold a full-size scan, of a gigabyte at worst.
+THREADS = min(8, os.cpu_count() or 1)
+
+
+def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """``map``, running a few items ahead of its reader."""
+    pool = ThreadPoolExecutor(THREADS)
+    ahead: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            ahead.append(pool.submit(function, item))
+            if len(ahead) > 4 * THREADS:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    stream = iter(items)
+    while batch := list(islice(stream, size)):
+        yield batch
+
+
+def progress(items: Iterable[Item], doing: str, total: int) -> Iterable[Item]:
+    """A bar on standard error, for work that takes more than a moment."""
+    quiet = os.environ.get("RANK", "0") != "0"
+    return tqdm(items, doing, total, leave=False, unit="image", delay=1, disable=quiet)
