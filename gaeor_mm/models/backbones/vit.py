@@ -1,0 +1,88 @@
+"""MMPretrain's Vision Transformer, opened up for part selection."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from mmpretrain.models import VisionTransformer
+from mmpretrain.registry import MODELS
+from torch import Tensor
+from torch.utils.checkpoint import checkpoint
+
+from gaeor_mm.models.backbones.pretrained import StrictlyPretrained
+
+Grid = tuple[int, int]
+
+
+def project(layer: Any, tokens: Tensor) -> tuple[Tensor, ...]:
+    """A layer's queries, keys and values for (B, N, C) tokens, each (B, heads, N, C / heads)."""
+    qkv = layer.attn.qkv(layer.ln1(tokens)).unflatten(2, (3, layer.attn.num_heads, -1))
+    return tuple(part.transpose(1, 2) for part in qkv.unbind(2))
+
+
+def finish(layer: Any, tokens: Tensor, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    """The rest of a layer (TransFG's Eqs. 3 and 4), for the tokens whose queries are given."""
+    attention = layer.attn
+    dropout = attention.attn_drop if attention.training else 0.0
+    mixed = F.scaled_dot_product_attention(query, key, value, dropout_p=dropout)
+    mixed = attention.proj_drop(attention.proj(mixed.transpose(1, 2).flatten(2)))
+    tokens = tokens + attention.out_drop(attention.gamma1(mixed))
+    return layer.ffn(layer.ln2(tokens), identity=tokens)
+
+
+def run_layer(layer: Any, tokens: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """A layer's output, with the queries and keys from which its attention can be rebuilt."""
+    query, key, value = project(layer, tokens)
+    return finish(layer, tokens, query, key, value), query.detach(), key.detach()
+
+
+@MODELS.register_module()
+class FusedViT(StrictlyPretrained, VisionTransformer):
+    """``VisionTransformer`` with overlapping patches and activation checkpointing.
+
+    Args:
+        stride: The step S of the sliding patch (TransFG's Eq. 1). By default, the patch size.
+        with_cp: Recompute each layer in the backward pass instead of storing its activations.
+        **kwargs: As for ``VisionTransformer``, whose keys this class shares.
+    """
+
+    def __init__(self, stride: int | None = None, with_cp: bool = False, **kwargs: Any) -> None:
+        patch = {"padding": 0, **({"stride": stride} if stride else {})}
+        super().__init__(patch_cfg={**patch, **kwargs.pop("patch_cfg", {})}, **kwargs)
+        if self.cls_token is None:
+            raise ValueError("FusedViT needs its class token")
+        self.with_cp = with_cp
+
+    def resize_positions(self, table: Tensor, grid: Grid, new_grid: Grid) -> Tensor:
+        """Resize a (1, 1 + H·W, C) table. ``"bilinear"`` aligns corners, as TransFG's code does."""
+        if tuple(grid) == tuple(new_grid):
+            return table
+        mode = self.interpolate_mode
+        patches = table[:, 1:].unflatten(1, grid).permute(0, 3, 1, 2)
+        patches = F.interpolate(patches, new_grid, mode=mode, align_corners=mode == "bilinear")
+        return torch.cat([table[:, :1], patches.flatten(2).transpose(1, 2)], dim=1)
+
+    def embed(self, images: Tensor) -> tuple[Tensor, Grid]:
+        """Eq. 2: the (B, 1 + N, C) tokens, and the grid of the N patches."""
+        patches, grid = self.patch_embed(images)
+        tokens = torch.cat([self.cls_token.expand(images.shape[0], -1, -1), patches], dim=1)
+        tokens = tokens + self.resize_positions(self.pos_embed, self.patch_resolution, grid)
+        return self.pre_norm(self.drop_after_pos(tokens)), grid
+
+    def run(self, function: Callable[..., Any], *args: Any) -> Any:
+        """Call a function, checkpointed if that was asked for."""
+        if self.with_cp and torch.is_grad_enabled():
+            return checkpoint(function, *args, use_reentrant=False)
+        return function(*args)
+
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        tokens, grid = self.embed(images)
+        outputs = []
+        for index, layer in enumerate(self.layers):
+            tokens = self.run(layer, tokens)
+            if index == len(self.layers) - 1 and self.final_norm:
+                tokens = self.ln1(tokens)
+            if index in self.out_indices:
+                outputs.append(self._format_output(tokens, grid))
+        return tuple(outputs)

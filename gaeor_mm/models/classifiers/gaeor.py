@@ -1,0 +1,84 @@
+"""GAEor: the geometric attribute exploration network."""
+
+from typing import Any
+
+import torch
+from mmpretrain.registry import MODELS
+from mmpretrain.structures import DataSample
+from torch import Tensor
+
+from gaeor_mm.models.classifiers.sized import SizedClassifier
+from gaeor_mm.models.losses.geometry import regularization_loss, transfer_loss
+from gaeor_mm.models.necks.sda import displacement
+
+# Eq. 14, where α = 0.3 is on REG, β = 0.5 on dis and ang, and γ = 0.5 on GAT.
+LOSS_WEIGHTS = {"reg": 0.3, "dis": 0.5, "ang": 0.5, "gat": 0.5}
+
+
+@MODELS.register_module()
+class GAEor(SizedClassifier):
+    """The classifier of "Geometry-Guided Self-Supervision for Ultra-Fine-Grained Recognition with
+    Limited Data". Only ``loss`` differs from ``ImageClassifier``, so prediction costs the same.
+
+    Args:
+        sda: The warp, an ``SDANeck``. Without it the second pass sees the unwarped image.
+        polar_head: The geometric task, a ``PolarHead``. Without this and ``sda`` there is no
+            second pass: that is the baseline.
+        loss_weights: Changes to the weights of ``reg``, ``dis``, ``ang`` and ``gat``.
+        classify_warped: Average CLS over both passes. The paper writes it for the first only.
+        gat_scaled: Divide Eq. 13 by √C.
+        gat_detached: Let Eq. 13 move the classification branch only.
+        **kwargs: As for ``ImageClassifier``. The backbone's last output must be a map.
+    """
+
+    def __init__(
+        self,
+        sda: dict[str, Any] | None = None,
+        polar_head: dict[str, Any] | None = None,
+        loss_weights: dict[str, float] | None = None,
+        classify_warped: bool = True,
+        gat_scaled: bool = True,
+        gat_detached: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.loss_weights = {**LOSS_WEIGHTS, **(loss_weights or {})}
+        if unknown := sorted(self.loss_weights.keys() - LOSS_WEIGHTS):
+            raise ValueError(f"loss_weights takes {list(LOSS_WEIGHTS)}, not {unknown}")
+        width = {"in_channels": self.head.in_channels}
+        self.sda = MODELS.build({**width, **sda}) if sda else None
+        self.polar_head = MODELS.build({**width, **polar_head}) if polar_head else None
+        self.classify_warped = classify_warped
+        self.gat_scaled, self.gat_detached = gat_scaled, gat_detached
+
+    def classify(self, maps: tuple[Tensor, ...], samples: list[DataSample]) -> dict[str, Tensor]:
+        """Eq. 1, and any other term of the head."""
+        losses = self.head.loss(self.neck(maps), samples)
+        return {"loss_cls" if name == "loss" else name: value for name, value in losses.items()}
+
+    def loss(self, inputs: Tensor, data_samples: list[DataSample]) -> dict[str, Tensor]:
+        """Figure 2 and Eq. 14. Each term is logged with its weight applied."""
+        features = self.backbone(inputs)
+        losses = self.classify(features, data_samples)
+        if self.sda is None and self.polar_head is None:
+            return losses
+
+        terms = {}
+        if self.sda is not None:
+            labels = torch.cat([sample.gt_label for sample in data_samples])
+            inputs, feedback, grid = self.sda(inputs, features[-1], self.head.fc.weight[labels])
+            losses["warp_px"] = displacement(grid)
+            if self.sda.generator is not None:
+                terms["reg"] = regularization_loss(feedback)
+
+        details = self.backbone(inputs)
+        if self.classify_warped:
+            for name, value in self.classify(details, data_samples).items():
+                losses[name] = (losses[name] + value) / 2
+        if self.polar_head is not None:
+            terms.update(self.polar_head.loss(details[-1]))
+        source = details[-1].detach() if self.gat_detached else details[-1]
+        terms["gat"] = transfer_loss(source, features[-1], self.gat_scaled)
+
+        # A term of weight 0 stays in the sum, since DDP wants a gradient for every parameter.
+        return losses | {f"loss_{name}": self.loss_weights[name] * terms[name] for name in terms}

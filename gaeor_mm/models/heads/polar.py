@@ -1,0 +1,104 @@
+"""Geometric attribute encoding: section 3.3 of GAEor."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from mmengine.model import BaseModule
+from mmpretrain.registry import MODELS
+from torch import Tensor, nn
+
+from gaeor_mm.models.losses.geometry import angle_loss, distance_loss
+from gaeor_mm.models.precision import full_precision
+
+
+class Pattern(NamedTuple):
+    anchor: Tensor  # (B,): the index of the strongest of the H·W cells
+    selected: Tensor  # (B, H·W): whether a cell is stronger than the image's mean
+
+
+def find_pattern(details: Tensor, strength: str = "norm") -> Pattern:
+    """Eq. 6 on (B, C, H, W) details, with the channels' ``"norm"`` or ``"sum"`` as the map M."""
+    cells = details.detach().flatten(2)
+    pattern = torch.linalg.vector_norm(cells, dim=1) if strength == "norm" else cells.sum(dim=1)
+    return Pattern(pattern.argmax(dim=1), pattern > pattern.mean(dim=1, keepdim=True))
+
+
+def cell_positions(details: Tensor) -> Tensor:
+    """The (H·W, 2) column and row of each cell."""
+    height, width = details.shape[2:]
+    index = torch.arange(height * width, device=details.device)
+    return torch.stack([index % width, index // width], dim=1).to(details.dtype)
+
+
+def polar_targets(details: Tensor, anchor: Tensor) -> tuple[Tensor, Tensor]:
+    """Eq. 7: each cell's (B, H·W) distance ρ and angle θ from the anchor, both in [0, 1]."""
+    positions = cell_positions(details)
+    x, y = (positions[anchor][:, None] - positions).unbind(-1)
+    diagonal = math.hypot(*details.shape[2:])
+    return torch.hypot(x, y) / diagonal, (torch.atan2(y, x) + math.pi) / (2 * math.pi)
+
+
+@MODELS.register_module()
+class PolarHead(BaseModule):
+    """Predicts where each cell lies from the strongest one, from their features alone.
+
+    Args:
+        in_channels: The channels C of the feature map. ``GAEor`` fills this in.
+        hidden_channels: Adds a hidden layer of this width to the paper's single linear one.
+        strength: ``"norm"``, or ``"sum"`` as Eq. 6 prints it.
+        masked: Count only the cells stronger than the mean (Table 6).
+        circular: Compare angles on the circle and leave out the anchor, which has none.
+            ``False`` is Eqs. 10 and 11 as printed.
+        centred: Ignore a turn common to all of an image's angles (Table 7).
+        coordinates: ``"polar"``, or ``"cartesian"`` to predict each cell's place in the image
+            under the distance loss alone (Table 8).
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        hidden_channels: int | None = None,
+        strength: str = "norm",
+        masked: bool = True,
+        circular: bool = True,
+        centred: bool = True,
+        coordinates: str = "polar",
+    ) -> None:
+        super().__init__()
+        if strength not in ("norm", "sum"):
+            raise ValueError(f"strength must be 'norm' or 'sum', not {strength!r}")
+        if coordinates not in ("polar", "cartesian"):
+            raise ValueError(f"coordinates must be 'polar' or 'cartesian', not {coordinates!r}")
+        self.strength, self.coordinates = strength, coordinates
+        self.masked, self.circular, self.centred = masked, circular, centred
+        width = 2 * in_channels
+        self.hidden: nn.Module = nn.Identity()
+        if hidden_channels:
+            self.hidden = nn.Sequential(nn.Linear(width, hidden_channels), nn.GELU())
+        self.fc = nn.Linear(hidden_channels or width, 2)
+        # Start well above zero: an output that the ReLU cuts off gets no gradient.
+        nn.init.normal_(self.fc.weight, std=1e-3)
+        nn.init.constant_(self.fc.bias, 0.3)
+
+    def forward(self, details: Tensor, anchor: Tensor) -> Tensor:
+        """Eq. 8: (B, C, H, W) details and (B,) anchors to (B, H·W, 2) coordinates."""
+        cells = details.flatten(2).transpose(1, 2)
+        origin = cells.take_along_dim(anchor[:, None, None], dim=1).expand_as(cells)
+        return self.fc(self.hidden(torch.cat([origin, cells], dim=-1))).relu()
+
+    @full_precision
+    def loss(self, details: Tensor) -> dict[str, Tensor]:
+        """The unweighted terms of Eq. 12."""
+        anchor, selected = find_pattern(details, self.strength)
+        mask = selected if self.masked else torch.ones_like(selected)
+        predicted = self(details, anchor)
+        if self.coordinates == "cartesian":
+            places = cell_positions(details) / max(details.shape[2:])
+            return {"dis": distance_loss(predicted, places, mask)}
+        rho, theta = polar_targets(details, anchor)
+        angled = mask & (rho > 0) if self.circular else mask
+        return {
+            "dis": distance_loss(predicted[..., :1], rho[..., None], mask),
+            "ang": angle_loss(predicted[..., 1], theta, angled, self.circular, self.centred),
+        }

@@ -1,0 +1,115 @@
+"""Saliency-guided detail amplification: section 3.2 of GAEor."""
+
+import math
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from mmengine.model import BaseModule
+from mmpretrain.registry import MODELS
+from torch import Tensor, nn
+
+from gaeor_mm.models.precision import full_precision
+
+FLOOR = 1e-6  # of the map's peak: every cell keeps some weight, so Eq. 4 never divides by 0
+
+
+class Amplified(NamedTuple):
+    images: Tensor  # I_D, (B, 3, H_I, W_I)
+    feedback: Tensor  # D, (B, H, W)
+    grid: Tensor  # M, (B, H_I, W_I, 2): the (x, y) in [-1, 1] that each pixel is taken from
+
+
+def resize(maps: Tensor, size: tuple[int, ...]) -> Tensor:
+    return F.interpolate(maps, size, mode="bilinear", align_corners=True)
+
+
+@full_precision
+def source_grid(feedback: Tensor, fwhm: float) -> Tensor:
+    """Eq. 4, averaging the source coordinate: (B, G, G) feedback to (B, 2, G, G) positions.
+
+    The map is continued for G - 1 cells on each side by its border values. The Gaussian, whose
+    full width at half maximum is ``fwhm`` of the image's side, factors into rows and columns.
+    """
+    cells = feedback.shape[-1]
+    sources = torch.arange(1 - cells, 2 * cells - 1, device=feedback.device)
+    position = sources.to(feedback.dtype) / (cells - 1)
+    offset = position[cells - 1 : 2 * cells - 1, None] - position
+    kernel = torch.exp(-4 * math.log(2) * (offset / fwhm) ** 2)
+    replicate = (sources.clamp(0, cells - 1)[:, None] == sources[cells - 1 : 2 * cells - 1]).to(
+        feedback.dtype
+    )
+    mass, moment = kernel @ replicate, (kernel * (2 * position - 1)) @ replicate
+
+    peak = feedback.detach().amax(dim=(1, 2), keepdim=True).clamp_min(1e-20)
+    weight = feedback / peak + FLOOR
+    x, y = mass @ weight @ moment.T, moment @ weight @ mass.T
+    return (torch.stack([x, y], dim=1) / (mass @ weight @ mass.T)[:, None]).clamp(-1, 1)
+
+
+@full_precision
+def sample(images: Tensor, grid: Tensor) -> Tensor:
+    """Eq. 5: read (B, 3, H, W) images bilinearly at (B, H, W, 2) positions."""
+    return F.grid_sample(images, grid, padding_mode="border", align_corners=True)
+
+
+@full_precision
+def class_activation(features: Tensor, class_weights: Tensor) -> Tensor:
+    """The CAM of (B, C, H, W) features under (B, C) classifier weights, spread over [0, 1]."""
+    cam = torch.einsum("bchw,bc->bhw", features, class_weights)
+    cam = cam - cam.amin(dim=(1, 2), keepdim=True)
+    return cam / cam.amax(dim=(1, 2), keepdim=True).clamp_min(1e-12)
+
+
+def displacement(grid: Tensor) -> Tensor:
+    """How far the warp moves a pixel on average, in pixels (from every eighth one)."""
+    height, width = grid.shape[1:3]
+    columns = torch.arange(0, width, 8, device=grid.device)
+    rows = torch.arange(0, height, 8, device=grid.device)[:, None]
+    x, y = (grid.detach()[:, ::8, ::8] / 2 + 0.5).unbind(-1)
+    return torch.hypot(x * (width - 1) - columns, y * (height - 1) - rows).mean()
+
+
+@MODELS.register_module()
+class SDANeck(BaseModule):
+    """Warps an image so that the places its features point to take up more of it.
+
+    Args:
+        in_channels: The channels C of the feature map. ``GAEor`` fills this in.
+        feedback: ``"learned"`` for the generator of Eq. 2, or ``"cam"`` for the class activation
+            map of the true class (Table 5).
+        grid_size: The warp is solved on this many cells a side, then upsampled.
+        fwhm: The kernel's full width at half maximum, as a share of the image's side.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        feedback: str = "learned",
+        grid_size: int = 31,
+        fwhm: float = 13 / 30,
+    ) -> None:
+        super().__init__()
+        if feedback not in ("learned", "cam"):
+            raise ValueError(f"feedback must be 'learned' or 'cam', not {feedback!r}")
+        self.grid_size, self.fwhm = grid_size, fwhm
+        self.generator = nn.Conv2d(in_channels, 1, 1) if feedback == "learned" else None
+        for parameter in self.parameters():
+            nn.init.zeros_(parameter)  # A flat map: training starts from the unwarped image.
+
+    @full_precision
+    def feedback(self, features: Tensor, class_weights: Tensor | None = None) -> Tensor:
+        """Eq. 2: (B, C, H, W) features to a (B, H, W) map in [0, 1]."""
+        if self.generator is not None:
+            return self.generator(features)[:, 0].sigmoid()
+        if class_weights is None:
+            raise ValueError("CAM feedback needs the classifier's weights")
+        return class_activation(features, class_weights).detach()
+
+    def forward(
+        self, images: Tensor, features: Tensor, class_weights: Tensor | None = None
+    ) -> Amplified:
+        feedback = self.feedback(features, class_weights)
+        coarse = source_grid(resize(feedback[:, None], (self.grid_size,) * 2)[:, 0], self.fwhm)
+        grid = resize(coarse, images.shape[2:]).permute(0, 2, 3, 1)
+        return Amplified(sample(images, grid), feedback, grid)
