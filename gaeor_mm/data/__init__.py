@@ -1,0 +1,1 @@
+"""Finding, reading and checking images. Nothing here imports PyTorch."""

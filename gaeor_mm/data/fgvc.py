@@ -1,0 +1,100 @@
+"""The layouts in which TransFG's benchmarks are published."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+from gaeor_mm.data.catalog import Catalog, Sample, clean_name
+from gaeor_mm.data.paths import read_lines, read_text
+from gaeor_mm.errors import InputError
+
+CARS_TEST = "cars_test_annos_withlabels.mat"
+
+
+def _catalog(root: Path, rows: Iterable[tuple[str, int, str]], names: dict[int, str]) -> Catalog:
+    """A catalog of (path, class id, split) rows, with the classes in use in the order of their ids."""
+    rows = list(rows)
+    used = {label: clean_name(names[label]) for label in sorted({row[1] for row in rows})}
+    counts = Counter(used.values())
+    used = {
+        label: name if counts[name] == 1 else f"{name} ({label})" for label, name in used.items()
+    }
+    samples = [Sample(f"{root}/{path}", used[label], split) for path, label, split in rows]
+    return Catalog(root, samples, list(used.values()))
+
+
+def _pairs(path: Path) -> dict[str, str]:
+    pairs = {}
+    for number, line in read_lines(path):
+        if len(cells := line.split(maxsplit=1)) < 2:
+            raise InputError(f"{path}, line {number}: expected 'ID VALUE', not {line[:80]!r}")
+        pairs[cells[0]] = cells[1]
+    return pairs
+
+
+def read_birds(root: Path) -> Catalog:
+    """CUB-200-2011 and NABirds: three lists joined on an image's id."""
+    labels = _pairs(root / "image_class_labels.txt")
+    splits = _pairs(root / "train_test_split.txt")
+    # CUB numbers its names ("001.Black_footed_Albatross"); mmpretrain's CUB does not.
+    names = {int(i): re.sub(r"^\d+\.", "", n) for i, n in _pairs(root / "classes.txt").items()}
+    rows = (
+        (f"images/{path}", int(labels[image]), {"1": "train", "0": "test"}[splits[image]])
+        for image, path in _pairs(root / "images.txt").items()
+    )
+    return _catalog(root, rows, names)
+
+
+def read_dogs(root: Path) -> Catalog:
+    """Stanford Dogs: ``Images/``, and two MATLAB lists beside it or in ``lists/``."""
+    from scipy.io import loadmat
+
+    folder = root if (root / "train_list.mat").is_file() else root / "lists"
+    rows, names = [], {}
+    for split in ("train", "test"):
+        table = loadmat(str(folder / f"{split}_list.mat"), squeeze_me=True)
+        for path, label in zip(table["file_list"], table["labels"], strict=True):
+            rows.append((f"Images/{path}", int(label), split))
+            names[int(label)] = path.split("/")[0].partition("-")[2]
+    return _catalog(root, rows, names)
+
+
+def read_cars(root: Path) -> Catalog:
+    """Stanford Cars through mmpretrain's reader, with the test labels in ``devkit/`` or beside it."""
+    from mmpretrain.datasets import StanfordCars
+
+    cars = StanfordCars(str(root), lazy_init=True)
+    rows = []
+    for split in ("train", "test"):
+        cars.test_mode = split == "test"
+        if cars.test_mode and not (root / "cars_annos.mat").is_file():
+            folder = root if (root / CARS_TEST).is_file() else root / "devkit"
+            cars.ann_file = str(folder / CARS_TEST)
+            cars.data_prefix["img_path"] = str(root / "cars_test")
+        for item in cars.load_data_list():
+            rows.append((str(Path(item["img_path"]).relative_to(root)), item["gt_label"], split))
+    return _catalog(root, rows, dict(enumerate(cars.CLASSES)))
+
+
+def read_inat(root: Path) -> Catalog:
+    """iNat2017. Its test labels are not public, so the published scores are on ``val2017.json``."""
+    rows, names = [], {}
+    for split, name in (("train", "train2017.json"), ("test", "val2017.json")):
+        coco = json.loads(read_text(root / name))
+        labels = {item["image_id"]: item["category_id"] for item in coco["annotations"]}
+        rows += [(image["file_name"], labels[image["id"]], split) for image in coco["images"]]
+        names |= {category["id"]: category["name"] for category in coco["categories"]}
+    return _catalog(root, rows, names)
+
+
+# A file that marks each layout.
+LAYOUTS = {
+    "image_class_labels.txt": read_birds,
+    "train_list.mat": read_dogs,
+    "lists/train_list.mat": read_dogs,
+    "devkit/cars_train_annos.mat": read_cars,
+    "cars_annos.mat": read_cars,
+    "train2017.json": read_inat,
+}
