@@ -1,0 +1,1 @@
+"""Pretrained weights in, and model files in and out."""

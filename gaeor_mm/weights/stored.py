@@ -1,0 +1,75 @@
+"""Opening any file of tensors without running code from it."""
+
+import pickle
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from torch import Tensor
+
+from gaeor_mm import compat
+from gaeor_mm.errors import InputError
+from gaeor_mm.files import PathLike
+from gaeor_mm.weights.card import KEY, ModelCard
+
+
+@dataclass
+class Stored:
+    path: Path
+    tensors: dict[str, Tensor]
+    checkpoint: dict[str, Any]  # all that the file holds, in the layout of a Runner's checkpoint
+
+    @property
+    def has_card(self) -> bool:
+        return KEY in self.checkpoint["meta"]
+
+    @property
+    def card(self) -> ModelCard:
+        return ModelCard.from_json(self.checkpoint["meta"].get(KEY), self.path)
+
+
+def _unpickle(path: Path) -> Any:
+    try:
+        with (
+            torch.serialization.safe_globals(compat.checkpoint_globals()),
+            warnings.catch_warnings(),
+        ):
+            warnings.simplefilter("ignore")
+            return torch.load(path, map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError as error:
+        message = f"{path}: is not a model file, or holds objects that are not safe to open"
+        raise InputError(message) from error
+    except Exception as error:  # A damaged pickle can fail in any way.
+        cause = str(error).partition("\n")[0].partition(". ")[0]
+        raise InputError(f"{path}: is damaged, cut short or not a model file: {cause}") from error
+
+
+def read_stored(path: PathLike) -> Stored:
+    """Read a safetensors file or a PyTorch checkpoint."""
+    path = Path(path).expanduser()
+    if not path.is_file():
+        raise InputError(f"{path}: no such model file")
+    with path.open("rb") as file:
+        is_safetensors = file.read(9)[8:] == b"{"
+    if is_safetensors:
+        try:
+            with safe_open(path, "pt") as opened:
+                tensors = {name: opened.get_tensor(name) for name in opened.keys()}  # noqa: SIM118
+                content = {"state_dict": tensors, "meta": opened.metadata()}
+        except SafetensorError as error:
+            raise InputError(f"{path}: is damaged or cut short: {error}") from error
+    else:
+        content = _unpickle(path)
+
+    content = content if isinstance(content, dict) else {}
+    state = content.get("state_dict", content.get("model", content))
+    items = state.items() if isinstance(state, dict) else []
+    tensors = {str(k).removeprefix("module."): v for k, v in items if isinstance(v, Tensor)}
+    if not tensors:
+        raise InputError(f"{path}: holds no weights")
+    meta = content["meta"] if isinstance(content.get("meta"), dict) else {}
+    meta.pop("config", None)  # Runner.resume would execute this text.
+    return Stored(path, tensors, {**content, "state_dict": tensors, "meta": meta})
