@@ -1,0 +1,19 @@
+# Leaves at a size for a CPU.
+_base_ = ["loaders.py"]
+
+train_pipeline = [
+    dict(type="LoadScan", size=240),
+    dict(type="RandomCrop", crop_size=224),
+    dict(type="RandomFlip", prob=0.5, direction="horizontal"),
+    dict(type="RandomTurn"),
+    dict(type="ColorJitter", brightness=0.1, contrast=0.1, saturation=0.1),
+    dict(type="PackInputs"),
+]
+test_pipeline = [
+    dict(type="LoadScan", size=240),
+    dict(type="CenterCrop", crop_size=224),
+    dict(type="PackInputs"),
+]
+train_dataloader = dict(dataset=dict(pipeline=train_pipeline))
+val_dataloader = dict(dataset=dict(pipeline=test_pipeline))
+test_dataloader = dict(dataset=dict(pipeline=test_pipeline))

@@ -1,0 +1,8 @@
+_base_ = ["gaeor_swinb_custom.py"]
+
+data = dict(type="SoyGlobal", data_root="data")
+train_dataloader = dict(dataset=data)
+test_dataloader = dict(dataset=data)
+val_dataloader = val_evaluator = val_cfg = None
+strict_data = False  # A published split is used as it is; its faults go into metrics.json.
+default_hooks = dict(checkpoint=dict(interval=4))

@@ -1,0 +1,8 @@
+_base_ = ["transfg_vitb_custom.py"]
+
+data = dict(type="StanfordDogs", data_root="data/stanford_dogs")
+train_dataloader = dict(dataset=data)
+test_dataloader = dict(dataset=data)
+val_dataloader = val_evaluator = val_cfg = None
+strict_data = False  # A published split is used as it is; its faults go into metrics.json.
+optim_wrapper = dict(optimizer=dict(lr=0.003))

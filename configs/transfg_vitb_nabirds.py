@@ -1,0 +1,7 @@
+_base_ = ["transfg_vitb_custom.py"]
+
+data = dict(type="NABirds", data_root="data/nabirds")
+train_dataloader = dict(dataset=data)
+test_dataloader = dict(dataset=data)
+val_dataloader = val_evaluator = val_cfg = None
+strict_data = False  # A published split is used as it is; its faults go into metrics.json.

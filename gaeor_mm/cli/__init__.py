@@ -1,0 +1,1 @@
+"""The ``gaeor`` command: argument parsing and printing only."""

@@ -1,0 +1,38 @@
+"""The entry point, which turns a user's mistake into one line and an exit status."""
+
+import argparse
+import signal
+import sys
+from collections.abc import Sequence
+
+from gaeor_mm.cli import runs, scans
+from gaeor_mm.errors import InputError
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(prog="gaeor", description="Tell cultivars apart from leaf scans.")
+    commands = top.add_subparsers(required=True, metavar="COMMAND")
+    scans.add_commands(commands)
+    runs.add_commands(commands)
+    return top
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = parser().parse_args(argv)
+    # Unwind on SIGTERM as on Ctrl-C, so that half-written files are removed.
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        return args.run(args) or 0
+    except InputError as error:
+        print(f"gaeor: {error}", file=sys.stderr)
+    except BrokenPipeError:
+        sys.stdout = None  # The reader has left; Python would flush to it once more.
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        print(f"gaeor: {place}{error.strerror or error}", file=sys.stderr)
+    except KeyboardInterrupt:
+        print("gaeor: stopped", file=sys.stderr)
+        return 128 + signal.SIGINT
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+    return 1

@@ -1,0 +1,7 @@
+"""MMEngine's Runner, with the rules of this product added."""
+
+from gaeor_mm.engine.checkpoints import WholeCheckpointHook
+from gaeor_mm.engine.optimization import BFloat16OptimWrapper, GroupedConstructor
+from gaeor_mm.engine.runner import GAEorRunner
+
+__all__ = ["BFloat16OptimWrapper", "GAEorRunner", "GroupedConstructor", "WholeCheckpointHook"]

@@ -1,0 +1,63 @@
+"""Accuracy and calibration, from what a model said about each image."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+BINS = 10
+
+
+class Outcome(NamedTuple):
+    label: int
+    predicted: int
+    confidence: float  # the probability given to the predicted class
+    rank: int  # of the true class, from 0
+
+
+class Bin(NamedTuple):
+    images: int
+    confidence: float
+    hits: int
+
+
+def outcome(probabilities: np.ndarray, label: int) -> Outcome:
+    """Ties go to the earlier class, as in ``argmax``, so that they never count as hits twice."""
+    own = probabilities[label]
+    rank = (
+        len(probabilities)
+        - 1
+        - (probabilities < own).sum()
+        - (probabilities[label + 1 :] == own).sum()
+    )
+    return Outcome(label, int(probabilities.argmax()), float(probabilities.max()), int(rank))
+
+
+def wilson(hits: int, total: int) -> tuple[float, float]:
+    """Wilson's 95% interval for a share, in percent."""
+    z = 1.959964
+    centre = (hits + z**2 / 2) / (total + z**2)
+    half = z * math.sqrt(hits * (total - hits) / total + z**2 / 4) / (total + z**2)
+    return max(0.0, 100 * (centre - half)), min(100.0, 100 * (centre + half))
+
+
+def reliability(outcomes: Sequence[Outcome]) -> list[Bin]:
+    """The occupied ones of ten equal bins of confidence."""
+    confidence = np.array([item.confidence for item in outcomes])
+    hit = np.array([item.rank == 0 for item in outcomes])
+    place = np.minimum(confidence * BINS, BINS - 1).astype(int)
+    members = (place == index for index in np.unique(place))
+    return [Bin(int(m.sum()), float(confidence[m].mean()), int(hit[m].sum())) for m in members]
+
+
+def summarise(outcomes: Sequence[Outcome]) -> dict[str, Any]:
+    """Top-1 and top-5 in percent with their intervals, and the expected calibration error."""
+    total = len(outcomes)
+    scores: dict[str, Any] = {}
+    for k in (1, 5):
+        hits = sum(item.rank < k for item in outcomes)
+        scores[f"top{k}"] = 100 * hits / total
+        scores[f"top{k}_low"], scores[f"top{k}_high"] = wilson(hits, total)
+    gaps = (abs(part.images * part.confidence - part.hits) for part in reliability(outcomes))
+    return {**scores, "ece": sum(gaps) / total, "images": total}
