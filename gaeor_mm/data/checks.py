@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from gaeor_mm.data.cache import cached_scan
 from gaeor_mm.data.catalog import Catalog, Sample
@@ -21,9 +22,19 @@ class Findings:
     problems: list[str]  # these would make a score wrong or misleading
     notes: list[str]
 
-    @property
-    def ok(self) -> bool:
-        return not (self.unreadable or self.problems)
+    def summary(self) -> dict[str, Any]:
+        """What stands beside a score."""
+        return {
+            "classes": len(self.catalog.classes),
+            "untested_classes": _untested(self.catalog),
+            "notes": self.problems + self.remarks(),
+        }
+
+    def remarks(self) -> list[str]:
+        """The notes, and which classes have no image to score."""
+        untested = _untested(self.catalog)
+        remark = f"untested classes, with no test image ({len(untested)}): {listing(untested)}"
+        return self.notes + [remark] * bool(untested)
 
     def counts(self) -> dict[str, Counter[str]]:
         """How many images each class has in each split."""
@@ -88,18 +99,11 @@ def examine(catalog: Catalog, readings: Sequence[Reading]) -> Findings:
         problems.append(f"class names differ only in letter case: {names}")
 
     trained = {sample.label for sample in catalog.split("train")}
-    tested = {sample.label for sample in catalog.split(catalog.scored_split)}
-    if not trained:
-        notes.append("there are no training images, so this data can only score a model")
-    else:
-        problems += [
-            f"the class {sample.label!r} has no training image, only {sample.path} ({sample.split})"
-            for sample in one_of_each
-            if sample.label not in trained
-        ]
-    if untested := untested_classes(catalog):
-        which = listing(untested) if tested else "all, so there will be no score"
-        notes.append(f"untested classes, with no test image ({len(untested)}): {which}")
+    problems += [
+        f"the class {sample.label!r} has no training image, only {sample.path} ({sample.split})"
+        for sample in one_of_each
+        if trained and sample.label not in trained
+    ]
 
     groups = _sharing(samples, lambda sample: sample.group and (sample.label, sample.group))
     if torn := [group[0].group for group in groups if len({s.split for s in group}) > 1]:
@@ -107,7 +111,7 @@ def examine(catalog: Catalog, readings: Sequence[Reading]) -> Findings:
     return Findings(catalog, digests, unreadable, problems, notes)
 
 
-def untested_classes(catalog: Catalog) -> list[str]:
+def _untested(catalog: Catalog) -> list[str]:
     tested = {sample.label for sample in catalog.split(catalog.scored_split)}
     return [name for name in catalog.classes if name not in tested]
 

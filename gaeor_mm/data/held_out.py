@@ -1,8 +1,22 @@
 """No peeking: a score never counts an image that the model trained on."""
 
-from gaeor_mm.data.catalog import Sample
+from collections.abc import Sequence
+from dataclasses import replace
+
+from gaeor_mm.data.catalog import Catalog, Sample
 from gaeor_mm.data.checks import Findings
 from gaeor_mm.errors import InputError, listing
+
+
+def for_scoring(catalog: Catalog, classes: Sequence[str]) -> Catalog:
+    """The images that can score a finished model with these classes.
+
+    That is the test split. A split of our own making is no reason to pass over any image.
+    """
+    samples = catalog.samples if catalog.seeded else catalog.split(catalog.scored_split)
+    if not samples:
+        raise InputError(f"{catalog.source}: has no test images")
+    return replace(catalog, samples=[s._replace(split="test") for s in samples], classes=classes)
 
 
 def leave_out_seen(findings: Findings, seen: frozenset[bytes], strict: bool = True) -> list[Sample]:
@@ -20,6 +34,10 @@ def leave_out_seen(findings: Findings, seen: frozenset[bytes], strict: bool = Tr
         f"{'left out' if strict else 'scored'} images that the model trained on "
         f"({len(samples) - len(fresh)}): {known}"
     )
-    if strict and not fresh:
+    if not strict:
+        return samples
+    if not fresh and not catalog.split("train"):
         raise InputError(f"{catalog.source}: the model trained on every image that could score it")
-    return fresh if strict else samples
+    dropped = set(samples) - set(fresh)
+    findings.catalog = replace(catalog, samples=[s for s in catalog.samples if s not in dropped])
+    return fresh

@@ -33,19 +33,19 @@ def walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
             yield from walk(entry, (*above, real)) if entry.is_dir() else [entry]
 
 
-def find_images(paths: Iterable[PathLike]) -> tuple[list[str], list[str]]:
-    """The images among files and folders, and the other files in those folders.
+def find_images(paths: PathLike | Iterable[PathLike]) -> list[str]:
+    """The images among files and folders.
 
     A file that is named outright counts as an image, so that reading it says what is wrong.
     """
-    images, others = [], []
-    for path in map(Path, paths):
-        found = [str(file) for file in walk(path)] if path.is_dir() else None
-        if found is not None and not any(map(is_image, found)):
+    images = []
+    for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
+        path = Path(given).expanduser()
+        found = list(filter(is_image, map(str, walk(path)))) if path.is_dir() else [str(path)]
+        if not found:
             raise InputError(f"{path}: holds no JPEG, PNG, TIFF, BMP or WebP image")
-        images += [str(path)] if found is None else filter(is_image, found)
-        others += [file for file in found or [] if not is_image(file)]
-    return images, others
+        images += found
+    return images
 
 
 def _folded(name: str) -> str:

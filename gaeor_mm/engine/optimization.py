@@ -11,17 +11,13 @@ from mmpretrain.registry import OPTIM_WRAPPER_CONSTRUCTORS, OPTIM_WRAPPERS
 from torch import nn
 
 from gaeor_mm.errors import InputError
+from gaeor_mm.models.precision import cpu_has_bfloat16
 
 WRAPPERS: dict[str, dict[str, Any]] = {
     "float32": {"type": "OptimWrapper"},
     "bfloat16": {"type": "BFloat16OptimWrapper"},
     "float16": {"type": "AmpOptimWrapper", "dtype": "float16", "loss_scale": "dynamic"},
 }
-
-
-def cpu_has_bfloat16() -> bool:
-    """Without these instructions bfloat16 is emulated, and slower than float32."""
-    return torch.cpu._is_avx512_bf16_supported()
 
 
 def choose_precision(asked: str, amp: bool = False) -> str:

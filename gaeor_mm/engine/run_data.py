@@ -17,7 +17,7 @@ from gaeor_mm.data.checks import (
     require_known_classes,
     require_trainable,
 )
-from gaeor_mm.data.held_out import leave_out_seen
+from gaeor_mm.data.held_out import for_scoring, leave_out_seen
 from gaeor_mm.datasets import ImageSet
 from gaeor_mm.datasets.sampling import SeededDataset
 from gaeor_mm.errors import InputError
@@ -61,8 +61,7 @@ class RunData:
         read = read or Catalog(Path(getattr(self.datasets[first], "data_root", None) or "."), [])
         samples = dict(self.samples)
         if classes and read.seeded and len(samples["test"]) == len(read.split("test")):
-            # Our split is of no use here: any image that the model never saw can score it.
-            samples["test"] = [sample._replace(split="test") for sample in read.samples]
+            samples["test"] = for_scoring(read, classes).samples
         if [s.path for s in samples.get("val", [])] == [s.path for s in samples.get("test", [])]:
             samples.pop("val", None)
         self.catalog = replace(

@@ -18,7 +18,6 @@ from mmpretrain.registry import RUNNERS
 from torch import nn
 
 from gaeor_mm import compat
-from gaeor_mm.data.checks import untested_classes
 from gaeor_mm.data.table import table_writer, write_split
 from gaeor_mm.engine import work_dir as results
 from gaeor_mm.engine.hooks import FiniteLossHook, ResultsHook, StepSeedHook
@@ -49,7 +48,7 @@ class GAEorRunner(Runner):
     data: RunData
     start: Stored | None
     card: ModelCard
-    notes: list[str]
+    summary: dict[str, Any]  # of the data checks
     metrics: dict[str, Any]
 
     @classmethod
@@ -112,7 +111,7 @@ class GAEorRunner(Runner):
     @contextmanager
     def _running(self) -> Iterator[None]:
         with results.claim(Path(self.work_dir)) if self.rank == 0 else nullcontext():
-            if not hasattr(self, "notes"):
+            if not hasattr(self, "summary"):
                 self._check_data()
             if not torch.cuda.is_available():
                 reuse_freed_memory()
@@ -128,8 +127,8 @@ class GAEorRunner(Runner):
         seen = self.start.card.trained_on if self.start and self.start.has_card else frozenset()
         findings = self.data.check(self.cfg.get("strict_data", True), seen)
         self.card = replace(self.card, trained_on=seen | findings.trained_on())
-        self.notes = findings.problems + findings.notes
-        for note in self.notes:
+        self.summary = findings.summary()
+        for note in self.summary["notes"]:
             self.logger.warning(note)
         for split in self.data.loaders:
             loop = getattr(self, f"_{split}_loop")
@@ -227,13 +226,7 @@ class GAEorRunner(Runner):
         save_model(self.classifier, self.card, Path(self.work_dir) / results.MODEL)
 
     def write_metrics(self, scores: dict[str, Any]) -> None:
-        skipped = self.finite_loss.skipped
-        self.metrics = {
-            **scores,
-            "classes": len(self.card.classes),
-            "untested_classes": untested_classes(self.data.catalog),
-            "notes": self.notes + [f"skipped {skipped} steps with no finite loss"] * bool(skipped),
-        }
+        self.metrics = {**scores, **self.summary, "skipped_steps": self.finite_loss.skipped}
         if self.rank != 0:
             return
         metrics = self.test_loop.evaluator.metrics if self.test_loop else []

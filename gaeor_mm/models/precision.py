@@ -1,4 +1,4 @@
-"""Keeping delicate maths out of half precision."""
+"""Where half precision pays, and keeping delicate maths out of it."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -8,6 +8,11 @@ import torch
 from torch import Tensor
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def cpu_has_bfloat16() -> bool:
+    """Without these instructions bfloat16 is emulated, and slower than float32."""
+    return torch.cpu._is_avx512_bf16_supported()
 
 
 def widen(value: Any) -> Any:

@@ -1,0 +1,121 @@
+"""ONNX export, checked before it is written."""
+
+import json
+import logging
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from gaeor_mm.data.leaves import cultivar_forms, draw_leaf
+from gaeor_mm.errors import InputError
+from gaeor_mm.files import PathLike, require_output, whole_file
+from gaeor_mm.inference.in_onnx import NEEDS_EXTRA, OnnxPredictor, plain_preprocessing
+from gaeor_mm.inference.in_torch import TorchPredictor
+from gaeor_mm.inference.opening import is_onnx, open_in_torch
+from gaeor_mm.weights.card import KEY
+
+# The largest error allowed in the logits, as a share of their spread; for int8, the median one.
+TOLERANCE = {False: 0.01, True: 0.35}
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The exporter and the quantiser remark at length on things that users cannot act on."""
+    before = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            yield
+    finally:
+        logging.disable(before)
+
+
+def _trace(predictor: TorchPredictor, side: int) -> Any:
+    example = predictor.inputs(np.zeros((2, side, side, 3), np.uint8))
+    with torch.no_grad():
+        program = torch.onnx.export(
+            predictor.model,
+            (example,),
+            input_names=["images"],
+            output_names=["logits"],
+            dynamic_shapes=({0: torch.export.Dim("batch")},),
+            dynamo=True,
+            verbose=False,
+        )
+    assert program is not None
+    graph = program.model_proto
+    # The exporter's notes on each node hold stack traces, with the paths of this machine.
+    for part in (graph.graph, *graph.graph.node, *graph.graph.value_info):
+        del part.metadata_props[:]
+    return graph
+
+
+def _quantise(graph: Any, path: Path) -> Any:
+    import onnx
+    from onnxruntime.quantization import quantize_dynamic
+
+    del graph.graph.value_info[:]
+    # Seven bits, as processors without VNNI overflow with eight. Gemm layers stay in float32:
+    # those are the neck and the head, which are small and sensitive.
+    weights = {tensor.name for tensor in graph.graph.initializer}
+    layers = [n.name for n in graph.graph.node if n.op_type == "MatMul" and n.input[1] in weights]
+    quantize_dynamic(
+        graph, path, ["MatMul"], per_channel=True, reduce_range=True, nodes_to_quantize=layers
+    )
+    return onnx.load(path)
+
+
+def _errors(reference: TorchPredictor, exported: OnnxPredictor) -> np.ndarray:
+    """The error in each of a few generated leaves' logits, from their files, at two batch sizes."""
+    rng = np.random.default_rng(0)
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [f"{folder}/{number}.png" for number in range(4)]
+        for path, traits in zip(paths, cultivar_forms(len(paths), rng)):
+            draw_leaf(traits, rng).save(path)
+        wanted, found = (np.array(list(each.run(paths, 3))) for each in (reference, exported))
+    return np.sqrt(((found - wanted) ** 2).mean(axis=1)) / (wanted.std() + 1e-6)
+
+
+def export(model: Any, out: PathLike, int8: bool = False) -> dict[str, Any]:
+    """Write an ONNX file that takes any number of ``images`` and gives their ``logits``.
+
+    Args:
+        model: A model file, or a model from ``load_model``.
+        int8: Quantise the backbone's linear layers, for speed on a CPU.
+
+    Returns:
+        The ``model``'s path, and the ``error`` of its logits as a share of their spread.
+    """
+    if not is_onnx(out):
+        raise InputError(f"{out}: the name must end in .onnx")
+    out = require_output(out, (".onnx",))
+    try:
+        import onnx
+        import onnxruntime  # noqa: F401
+        import onnxscript  # noqa: F401
+    except ImportError as error:
+        raise InputError(NEEDS_EXTRA) from error
+    predictor = open_in_torch(model, "cpu")
+    card, steps = predictor.card, plain_preprocessing(predictor.card)
+    with whole_file(out) as scratch, _quietly():
+        graph = _trace(predictor, steps["center_crop"])
+        graph = _quantise(graph, scratch) if int8 else graph
+        metadata = {"classes": json.dumps(card.classes), "preprocessing": json.dumps(steps)}
+        onnx.helper.set_model_props(graph, {**metadata, KEY: card.to_json()})
+        scratch.write_bytes(graph.SerializeToString())
+        errors = _errors(predictor, OnnxPredictor(scratch))
+        gap = float(np.median(errors) if int8 else errors.max())
+        if not gap <= TOLERANCE[int8]:
+            advice = "; export it without --int8" if int8 else ""
+            raise InputError(
+                f"{out}: not written, as its logits differ from the model's by {gap:.0%} of their "
+                f"spread{advice}"
+            )
+    return {"model": str(out), "error": gap}

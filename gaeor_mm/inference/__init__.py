@@ -1,0 +1,1 @@
+"""Running a finished model on image files, in PyTorch or ONNX Runtime."""

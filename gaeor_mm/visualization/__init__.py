@@ -1,0 +1,1 @@
+"""Pictures and the report. Drawing only: no model runs here."""
