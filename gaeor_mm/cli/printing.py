@@ -16,7 +16,7 @@ def print_score(scores: dict[str, Any]) -> None:
         return
     print(
         f"Top-1 {scores['top1']:.1f}% (95% interval {scores['top1_low']:.1f} to "
-        f"{scores['top1_high']:.1f}), top-5 {scores['top5']:.1f}%, on {scores['images']} test images"
+        f"{scores['top1_high']:.1f}), top-5 {scores['top5']:.1f}%, on {scores['images']} images"
         if "top1_low" in scores
         else f"Top-1 {scores['top1']:.1f}%"
     )

@@ -130,7 +130,8 @@ def require_known_classes(samples: Iterable[Sample], classes: Sequence[str]) -> 
     known = set(classes)
     unknown = {sample.label: sample.path for sample in samples if sample.label not in known}
     if unknown:
+        example = next(iter(unknown.values()))
         raise InputError(
-            f"{next(iter(unknown.values()))}: the model has no class {listing(map(repr, unknown))}; "
+            f"{example}: the model has no class {listing(map(repr, unknown))}; "
             f"its classes are {listing(classes)}"
         )

@@ -14,7 +14,7 @@ CARS_TEST = "cars_test_annos_withlabels.mat"
 
 
 def _catalog(root: Path, rows: Iterable[tuple[str, int, str]], names: dict[int, str]) -> Catalog:
-    """A catalog of (path, class id, split) rows, with the classes in use in the order of their ids."""
+    """A catalog of (path, class id, split) rows, with its classes in the order of their ids."""
     rows = list(rows)
     used = {label: clean_name(names[label]) for label in sorted({row[1] for row in rows})}
     counts = Counter(used.values())
@@ -62,7 +62,7 @@ def read_dogs(root: Path) -> Catalog:
 
 
 def read_cars(root: Path) -> Catalog:
-    """Stanford Cars through mmpretrain's reader, with the test labels in ``devkit/`` or beside it."""
+    """Stanford Cars through mmpretrain's reader, with test labels in ``devkit/`` or above."""
     from mmpretrain.datasets import StanfordCars
 
     cars = StanfordCars(str(root), lazy_init=True)

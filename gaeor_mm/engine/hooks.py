@@ -12,7 +12,7 @@ from gaeor_mm.weights.card import KEY
 
 
 class StepSeedHook(Hook):
-    """Seeds dropout from (seed, step, rank), so that a resumed run draws what an unbroken one did."""
+    """Seeds dropout from (seed, step, rank), so a resumed run draws what an unbroken one does."""
 
     priority = "HIGHEST"
 

@@ -69,6 +69,7 @@ class GroupedConstructor(DefaultOptimWrapperConstructor):
             groups: dict[str, dict[str, Any]] = {}
             for group in params:
                 tensors = group.pop("params")
+                group = {"lr": self.base_lr, "weight_decay": self.base_wd or 0.0, **group}
                 key = repr(sorted(group.items()))
                 groups.setdefault(key, {**group, "params": []})["params"] += tensors
             params[:] = groups.values()

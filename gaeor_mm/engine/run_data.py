@@ -80,7 +80,7 @@ class RunData:
         return dataset.pipeline
 
     def check(self, strict: bool, seen: frozenset[bytes]) -> Findings:
-        """Decode every image, shared out among the ranks, and keep the ``seen`` out of the score."""
+        """Decode every image, a share on each rank, and keep the ``seen`` out of the score."""
         rank, ranks = dist.get_dist_info()
         paths = [sample.path for sample in self.catalog.samples]
         load = self.pipeline(next(iter(self.loaders)))[0]

@@ -162,6 +162,12 @@ class GAEorRunner(Runner):
             return compat.wrap_for_ddp(model, **options)
         return super().wrap_model(model_wrapper_cfg, model)
 
+    def _maybe_compile(self, target: str) -> None:
+        """``compile=True`` takes the loss, which is one graph; MMEngine's whole step is not."""
+        if target == "train_step" and (options := self.cfg.get("compile")):
+            options = options if isinstance(options, dict) else {}
+            self.classifier.loss = torch.compile(self.classifier.loss, **options)
+
     def _init_model_weights(self) -> None:
         if self.start is not None:
             self.classifier.backbone.init_cfg = None  # no need for the pretrained file

@@ -51,7 +51,7 @@ class OnnxPredictor(Predictor):
 
     def prepare(self, path: str, cache: bool = False) -> np.ndarray:
         size, crop = self.steps["resize"], self.steps["center_crop"]
-        start = (size - crop) // 2
+        start = round((size - crop) / 2)
         pixels = (cached_scan if cache else read_scan)(path, size).pixels
         return pixels[start : start + crop, start : start + crop]
 

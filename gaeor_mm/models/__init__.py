@@ -7,6 +7,7 @@ from gaeor_mm.models.classifiers.transfg import TransFG
 from gaeor_mm.models.heads.contrastive import ContrastiveClsHead
 from gaeor_mm.models.heads.polar import PolarHead
 from gaeor_mm.models.losses.contrastive import ContrastiveLoss
+from gaeor_mm.models.losses.smooth import SmoothCrossEntropy
 from gaeor_mm.models.necks.part_selection import PartSelection
 from gaeor_mm.models.necks.sda import SDANeck
 from gaeor_mm.models.necks.stage_pooling import StagePooling
@@ -20,6 +21,7 @@ __all__ = [
     "PartSelection",
     "PolarHead",
     "SDANeck",
+    "SmoothCrossEntropy",
     "StagePooling",
     "TransFG",
 ]

@@ -18,7 +18,7 @@ from gaeor_mm.weights.layouts import State
 from gaeor_mm.weights.stored import read_stored
 
 # Some of upstream's registered types fetch, unpickle or evaluate what their config names, so a
-# file may use only those that were read and found not to. Types that the user registered are theirs.
+# file may use only these, which do not. Types that the user registered are their own affair.
 _UPSTREAM = ("mmpretrain", "mmcv", "mmengine", "torch", "torchvision", "functools")
 _HARMLESS = {
     *("ImageClassifier", "ClsDataPreprocessor", "GlobalAveragePooling", "GeneralizedMeanPooling"),

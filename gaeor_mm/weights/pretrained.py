@@ -89,7 +89,7 @@ def load_backbone(backbone: Any, source: str) -> None:
     ]
     if faults:
         raise InputError(
-            f"{source}: does not fit the backbone: {listing(faults)}. Give its weights with {OPTION}"
+            f"{source}: does not fit the backbone: {listing(faults)}. Give others with {OPTION}"
         )
     backbone.load_state_dict({name: state[name] for name in wanted})
     print_log(f"Loaded the backbone's {len(wanted)} tensors from {source}", "current")

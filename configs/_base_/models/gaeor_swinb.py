@@ -10,7 +10,9 @@ model = dict(
     polar_head=dict(type="PolarHead"),
     # The width comes from the backbone and the number of classes from the data.
     head=dict(
-        in_channels=None, init_cfg=dict(_delete_=True, type="Normal", layer="Linear", std=0.01)
+        in_channels=None,
+        loss=dict(_delete_=True, type="SmoothCrossEntropy", smoothing=0.1),
+        init_cfg=dict(_delete_=True, type="Normal", layer="Linear", std=0.01),
     ),
     train_cfg=None,  # the zoo's Mixup and CutMix
     init_cfg=None,

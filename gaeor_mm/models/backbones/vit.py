@@ -53,6 +53,9 @@ class FusedViT(StrictlyPretrained, VisionTransformer):
         if self.cls_token is None:
             raise ValueError("FusedViT needs its class token")
         self.with_cp = with_cp
+        for module in self.modules():
+            if hasattr(module, "drop_prob"):  # a NumPy number, on which torch.compile cannot branch
+                module.drop_prob = float(module.drop_prob)
 
     def resize_positions(self, table: Tensor, grid: Grid, new_grid: Grid) -> Tensor:
         """Resize a (1, 1 + H·W, C) table. ``"bilinear"`` aligns corners, as TransFG's code does."""

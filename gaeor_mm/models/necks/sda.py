@@ -17,7 +17,7 @@ FLOOR = 1e-6  # of the map's peak: every cell keeps some weight, so Eq. 4 never 
 class Amplified(NamedTuple):
     images: Tensor  # I_D, (B, 3, H_I, W_I)
     feedback: Tensor  # D, (B, H, W)
-    grid: Tensor  # M, (B, H_I, W_I, 2): the (x, y) in [-1, 1] that each pixel is taken from
+    grid: Tensor  # M, (B, H_I, W_I, 2): each pixel's source (x, y), the image spanning [-1, 1]
 
 
 def resize(maps: Tensor, size: tuple[int, ...]) -> Tensor:
@@ -42,14 +42,14 @@ def source_grid(feedback: Tensor, fwhm: float) -> Tensor:
     mass, moment = kernel @ replicate, (kernel * (2 * position - 1)) @ replicate
 
     peak = feedback.detach().amax(dim=(1, 2), keepdim=True).clamp_min(1e-20)
-    weight = feedback / peak + FLOOR
+    weight = (feedback / peak).clamp_min(FLOOR)
     x, y = mass @ weight @ moment.T, moment @ weight @ mass.T
-    return (torch.stack([x, y], dim=1) / (mass @ weight @ mass.T)[:, None]).clamp(-1, 1)
+    return torch.stack([x, y], dim=1) / (mass @ weight @ mass.T)[:, None]
 
 
 @full_precision
 def sample(images: Tensor, grid: Tensor) -> Tensor:
-    """Eq. 5: read (B, 3, H, W) images bilinearly at (B, H, W, 2) positions."""
+    """Eq. 5: read (B, 3, H, W) images bilinearly at (B, H, W, 2) positions, clamped to the edge."""
     return F.grid_sample(images, grid, padding_mode="border", align_corners=True)
 
 
@@ -66,7 +66,7 @@ def displacement(grid: Tensor) -> Tensor:
     height, width = grid.shape[1:3]
     columns = torch.arange(0, width, 8, device=grid.device)
     rows = torch.arange(0, height, 8, device=grid.device)[:, None]
-    x, y = (grid.detach()[:, ::8, ::8] / 2 + 0.5).unbind(-1)
+    x, y = (grid.detach()[:, ::8, ::8].clamp(-1, 1) / 2 + 0.5).unbind(-1)
     return torch.hypot(x * (width - 1) - columns, y * (height - 1) - rows).mean()
 
 

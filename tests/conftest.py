@@ -1,0 +1,82 @@
+import os
+import tarfile
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+from support import SWIN, VIT, write_config
+
+from gaeor_mm import apis
+from gaeor_mm.data.leaves import generate_leaves
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Keeps resized scans out of the user's cache, but finds the hub's downloads where they are."""
+    from huggingface_hub import constants
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_HOME", constants.HF_HOME)
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not os.environ.get("GAEOR_TEST_DATA"):
+        pytest.skip("GAEOR_TEST_DATA is not set")
+    return Path(os.environ["GAEOR_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def real_lists(real_data, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("lists")
+    with tarfile.open(real_data / "annotations.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def leaves(tmp_path_factory):
+    """Three generated cultivars: 9 training and 9 test images. Copy it to change it."""
+    return generate_leaves(tmp_path_factory.mktemp("data") / "leaves", 3, 3, 3, size=128)
+
+
+@pytest.fixture(scope="session")
+def swin_config(tmp_path_factory):
+    return write_config(tmp_path_factory.mktemp("config"), "gaeor_swint_custom", SWIN)
+
+
+@pytest.fixture(scope="session")
+def vit_config(tmp_path_factory):
+    return write_config(tmp_path_factory.mktemp("config"), "transfg_vitb_224", VIT)
+
+
+@pytest.fixture(scope="session")
+def gaeor_run(swin_config, leaves, tmp_path_factory):
+    return apis.train(swin_config, leaves, tmp_path_factory.mktemp("gaeor"))
+
+
+@pytest.fixture(scope="session")
+def transfg_run(vit_config, leaves, tmp_path_factory):
+    return apis.train(vit_config, leaves, tmp_path_factory.mktemp("transfg"))
+
+
+@pytest.fixture(scope="session")
+def fitted_run(gaeor_run, leaves, tmp_path_factory):
+    out = tmp_path_factory.mktemp("fit") / "model.safetensors"
+    return apis.fit(leaves, out, base=gaeor_run["model"])
+
+
+@pytest.fixture(params=["gaeor_run", "transfg_run", "fitted_run"])
+def any_run(request):
+    return request.getfixturevalue(request.param)

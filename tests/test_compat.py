@@ -1,0 +1,63 @@
+"""Each work-around, beside the upstream failure that it answers."""
+
+import logging
+import pickle
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from mmengine import Config
+from support import finish, start
+
+from gaeor_mm import compat
+from gaeor_mm.weights.stored import read_stored
+
+
+def test_importing_is_light_and_registers_everything_in_either_order():
+    lookups = """
+from mmpretrain.registry import DATASETS, MODELS
+for name in "GAEor SDANeck PolarHead TransFG PartSelection ContrastiveLoss".split():
+    assert MODELS.get(name).__module__.startswith("gaeor_mm"), name
+for name in "Cotton80 SoyLocal SoyGene SoyAgeing SoyGlobal StanfordDogs NABirds INat2017".split():
+    assert DATASETS.get(name).__module__.startswith("gaeor_mm"), name
+"""
+    ours_first = """
+import sys, gaeor_mm.cli.main
+assert not {"torch", "numpy", "mmengine"} & set(sys.modules)
+"""
+    # As if pycocotools were installed beside transformers: importing the models would then fail.
+    theirs_first = """
+import mmpretrain.utils.dependency
+mmpretrain.utils.dependency.WITH_MULTIMODAL = True
+import gaeor_mm
+"""
+    for process in [start(sys.executable, "-c", c + lookups) for c in (ours_first, theirs_first)]:
+        finish(process)
+
+
+def test_a_config_inherits_ours_and_the_zoos_by_name(tmp_path):
+    (tmp_path / "mine.py").write_text("_base_ = ['gaeor_mm::gaeor_swinb_cotton80.py']")
+    backbone = Config.fromfile(tmp_path / "mine.py").model.backbone
+    assert (backbone.type, backbone.arch, backbone.drop_path_rate) == ("FusedSwin", "base", 0.5)
+
+
+def test_a_runners_checkpoint_opens_with_weights_only_on(gaeor_run):
+    path = Path(gaeor_run["model"]).with_name("epoch_2.pth")
+    with pytest.raises(pickle.UnpicklingError, match="HistoryBuffer"):
+        torch.load(path, weights_only=True)
+    history = read_stored(path).checkpoint["message_hub"]["log_scalars"]["train/loss"]
+    assert history.statistics("max") >= history.statistics("mean") > 0
+
+
+def test_workers_persist_only_if_there_are_any():
+    with pytest.raises(ValueError, match="persistent_workers"):
+        torch.utils.data.DataLoader([0], persistent_workers=True)
+    options = compat.loader_options({"num_workers": 0, "persistent_workers": True})
+    assert list(torch.utils.data.DataLoader([0], **options)) == [0]
+    assert compat.loader_options({"num_workers": 1})["persistent_workers"]
+
+
+def test_only_upstreams_stale_notices_are_kept_off_the_console():
+    assert not compat.is_news(logging.makeLogRecord({"msg": '"FileClient" will be deprecated'}))
+    assert compat.is_news(logging.makeLogRecord({"msg": "Saving checkpoint at 1 epochs"}))

@@ -1,0 +1,120 @@
+import pytest
+import torch
+from support import labelled, scramble, tiny_model
+from torch.utils.flop_counter import FlopCounterMode
+
+from gaeor_mm.models import ContrastiveClsHead, SDANeck
+from gaeor_mm.weights.model_file import build_model
+
+IMAGES = torch.randn(2, 3, 56, 56, generator=torch.Generator().manual_seed(0))
+CONTRASTIVE = {
+    "head.type": "ContrastiveClsHead",
+    "head.contrastive_loss": dict(type="ContrastiveLoss"),
+}
+
+
+def operations(function):
+    with FlopCounterMode(display=False) as counter:
+        function()
+    return counter.get_total_flops()
+
+
+@pytest.mark.parametrize(
+    ("config", "terms"),
+    [
+        ("gaeor_swinb_cotton80", "cls reg dis ang gat"),
+        ("ablations/gaeor_baseline", "cls"),
+        ("ablations/gaeor_sda", "cls reg"),
+        ("ablations/gaeor_gae", "cls dis ang"),
+        ("ablations/gaeor_gae_gat", "cls dis ang gat"),
+        ("ablations/gaeor_cls_only", "cls"),
+        ("ablations/gaeor_no_angle", "cls reg dis gat"),
+        ("ablations/gaeor_cam", "cls dis ang gat"),
+        ("ablations/gaeor_cartesian", "cls reg dis gat"),
+        ("ablations/gaeor_as_printed", "cls reg dis ang gat"),
+    ],
+)
+def test_each_row_has_its_terms_and_no_idle_parameter(config, terms):
+    model = scramble(tiny_model(config), 0.02)
+    total, logged = model.parse_losses(model(IMAGES, labelled(0, 3), mode="loss"))
+    active = {name for name, value in logged.items() if name.startswith("loss_") and value != 0}
+    assert active == {f"loss_{term}" for term in terms.split()}
+    torch.testing.assert_close(total, sum(logged[name] for name in active))
+    total.backward()
+    assert [name for name, p in model.named_parameters() if p.grad is None] == []
+
+
+@pytest.mark.parametrize("term", ["loss_cls", "loss_reg", "loss_dis", "loss_ang"])
+def test_gradients_reach_the_generator(term):
+    model = tiny_model("gaeor_swint_custom")
+    model.loss(IMAGES, labelled(0, 3))[term].backward()
+    assert model.sda.generator.weight.grad.abs().sum() > 0
+
+
+@pytest.mark.parametrize("detached", [True, False])
+def test_transfer_moves_only_the_classification_branch(detached):
+    model = scramble(tiny_model("gaeor_swint_custom", gat_detached=detached), 0.05)
+    model.loss(IMAGES, labelled(0, 3))["loss_gat"].backward()
+    assert (model.sda.generator.weight.grad is None) == detached
+
+
+def test_weights_are_those_of_eq_14():
+    model = scramble(tiny_model("gaeor_swint_custom"), 0.05).eval()
+    weighted = model.loss(IMAGES, labelled(0, 3))
+    model.loss_weights = dict.fromkeys(model.loss_weights, 1)
+    plain = model.loss(IMAGES, labelled(0, 3))
+    ratios = [
+        (weighted[f"loss_{n}"] / plain[f"loss_{n}"]).item()
+        for n in ("cls", "reg", "dis", "ang", "gat")
+    ]
+    assert ratios == pytest.approx([1, 0.3, 0.5, 0.5, 0.5])
+
+
+def test_prediction_is_the_plain_backbones():
+    model, plain = scramble(tiny_model("gaeor_swint_custom")), tiny_model("baseline_swint_custom")
+    plain.load_state_dict(model.state_dict(), strict=False)
+    model, plain = model.eval(), plain.eval()
+    scores = torch.stack([sample.pred_score for sample in model(IMAGES, mode="predict")])
+    assert torch.equal(scores, plain(IMAGES, mode="tensor").softmax(dim=1))
+    cost = operations(lambda: model(IMAGES, mode="predict"))
+    assert cost == operations(lambda: plain(IMAGES)) > 0
+
+
+def test_the_warp_is_a_sliver_of_the_arithmetic():
+    images, features = torch.zeros(1, 3, 448, 448), torch.zeros(1, 1024, 14, 14)
+    assert 0 < operations(lambda: SDANeck(1024)(images, features)) < 5e6
+
+
+def test_the_contrastive_loss_plugs_into_gaeor_and_a_stock_classifier():
+    stock = dict(
+        type="ImageClassifier",
+        backbone=dict(type="ResNet", depth=18, base_channels=4, stem_channels=4),
+        neck=dict(type="GlobalAveragePooling"),
+        head=dict(
+            type="ContrastiveClsHead",
+            num_classes=5,
+            in_channels=32,
+            contrastive_loss=dict(type="ContrastiveLoss"),
+        ),
+    )
+    for model in (tiny_model("gaeor_swint_custom", **CONTRASTIVE), build_model(stock)):
+        assert isinstance(model.head, ContrastiveClsHead)
+        losses = model(IMAGES, labelled(1, 1), mode="loss")
+        assert losses["loss_con"] > 0 and losses["loss_cls"] > 0
+
+
+def test_gaeor_runs_on_a_resnet():
+    backbone = dict(_delete_=True, type="ResNet", depth=18, base_channels=4, stem_channels=4)
+    losses = tiny_model("gaeor_swint_custom", backbone=backbone).loss(IMAGES, labelled(0, 1))
+    assert len(losses) == 6 and all(value.isfinite() for value in losses.values())
+
+
+@pytest.mark.parametrize("config", ["gaeor_swint_custom", "transfg_vitb_224"])
+def test_the_loss_compiles_to_one_graph_for_good(config):
+    graphs = []
+    model = tiny_model(config).train()
+    torch.compiler.reset()
+    loss = torch.compile(model.loss, backend=lambda g, _: graphs.append(g) or g, fullgraph=True)
+    for labels in [(0, 1), (2, 2)]:
+        model.parse_losses(loss(torch.randn_like(IMAGES), labelled(*labels)))[0].backward()
+    assert len(graphs) == 1

@@ -1,0 +1,144 @@
+import re
+
+import pytest
+import timm
+import torch
+import transformers
+from mmpretrain.models import SwinTransformer
+from safetensors.torch import save_file
+from support import scramble
+
+from gaeor_mm import apis
+from gaeor_mm.errors import InputError
+from gaeor_mm.inference.features import pretrained_extractor
+from gaeor_mm.models import FusedSwin, FusedViT
+from gaeor_mm.weights.model_file import build_model
+from gaeor_mm.weights.pretrained import load_backbone
+
+SWIN_T = "microsoft/swin-tiny-patch4-window7-224"
+# Swin-B's depths and heads, and so all of its keys, at an eighth of its width.
+DEPTHS, HEADS = [2, 2, 18, 2], [4, 8, 16, 32]
+NARROW = dict(embed_dims=16, depths=DEPTHS, num_heads=HEADS)
+
+
+def configured(name, **options):
+    model = build_model(apis.load_config(name, options=options).model)
+    model.init_weights()
+    return model.eval()
+
+
+@pytest.mark.parametrize("size", [224, 448])
+@torch.no_grad()
+def test_swin_t_matches_transformers(size):
+    images = torch.randn(1, 3, size, size)
+    ours = configured("gaeor_swint_custom").backbone(images)[-1].flatten(2).mT
+    theirs = transformers.SwinModel.from_pretrained(SWIN_T, use_kernels=False).eval()
+    torch.testing.assert_close(ours, theirs(images).last_hidden_state, atol=1e-4, rtol=0)
+
+
+@torch.no_grad()
+def test_vit_b_matches_transformers():
+    images, name = torch.randn(1, 3, 224, 224), "google/vit-base-patch16-224-in21k"
+    ours = configured("baseline_vitb_224").backbone(images)[-1]
+    theirs = transformers.ViTModel.from_pretrained(name, layer_norm_eps=1e-6).eval()
+    torch.testing.assert_close(ours, theirs(images).last_hidden_state[:, 0], atol=1e-4, rtol=0)
+
+
+@torch.no_grad()
+def test_dinov2_matches_transformers():
+    images = torch.randn(1, 3, 224, 224)
+    theirs = transformers.AutoModel.from_pretrained("facebook/dinov2-small").eval()
+    ours = pretrained_extractor("dinov2").backbone(images)[-1]
+    torch.testing.assert_close(ours, theirs(images).pooler_output, atol=1e-3, rtol=0)
+
+
+def swin_in_layout(layout, images, folder):
+    """A file of random weights in a library's layout, and that library's features."""
+    path = folder / "model.safetensors"
+    if layout == "mmpretrain":
+        model = scramble(SwinTransformer(NARROW), 0.05)
+        model.eval()
+        # The zoo's older files call the final norm "norm".
+        state = {
+            f"backbone.{k.replace('norm3.', 'norm.')}": v for k, v in model.state_dict().items()
+        }
+        torch.save({"state_dict": state, "meta": {}}, path := folder / "zoo.pth")
+        return path, model(images)[-1].flatten(2).mT
+    if layout.startswith("transformers"):
+        config = transformers.SwinConfig(embed_dim=16, depths=DEPTHS, num_heads=HEADS)
+        model = scramble(transformers.SwinForImageClassification(config), 0.05).eval()
+        if layout == "transformers":
+            model.save_pretrained(folder)
+        else:
+            torch.save(model.state_dict(), path := folder / "pytorch_model.bin")
+        return path, model.swin(images).last_hidden_state
+    model = scramble(timm.create_model("swin_base_patch4_window7_224", embed_dim=16), 0.05).eval()
+    state = model.state_dict()
+    if layout == "timm":
+        save_file(state, path)
+    else:
+        earlier = lambda match: f"layers.{int(match[1]) - 1}.down"  # noqa: E731
+        state = {re.sub(r"layers\.(\d)\.down", earlier, name): t for name, t in state.items()}
+        state["layers.0.blocks.1.attn_mask"] = torch.zeros(64, 49, 49)
+        torch.save({"model": state}, path := folder / "microsoft.pth")
+    return path, model.forward_features(images).flatten(1, 2)
+
+
+@pytest.mark.parametrize(
+    "layout", ["mmpretrain", "microsoft", "timm", "transformers", "transformers in memory"]
+)
+@torch.no_grad()
+def test_swin_b_loads_from_each_layout(layout, tmp_path):
+    images = torch.randn(1, 3, 224, 224)
+    path, expected = swin_in_layout(layout, images, tmp_path)
+    ours = FusedSwin(NARROW, init_cfg=dict(type="Pretrained", checkpoint=str(path)))
+    ours.init_weights()
+    ours.eval()
+    torch.testing.assert_close(ours(images)[-1].flatten(2).mT, expected, atol=1e-4, rtol=0)
+
+
+def test_the_narrow_swin_has_all_of_swin_bs_keys():
+    full = build_model(apis.load_config("gaeor_swinb_cotton80").model)
+    assert full.backbone.state_dict().keys() == FusedSwin(NARROW).state_dict().keys()
+    assert full.head.in_channels == 1024 and full.data_preprocessor.batch_augments is None
+
+
+@torch.no_grad()
+def test_vit_loads_from_timms_layout(tmp_path):
+    theirs = scramble(timm.create_model("vit_tiny_patch16_224", depth=2), 0.05).eval()
+    save_file(theirs.state_dict(), tmp_path / "model.safetensors")
+    ours = FusedViT(arch=dict(embed_dims=192, num_layers=2, num_heads=3, feedforward_channels=768))
+    load_backbone(ours, str(tmp_path))
+    images = torch.randn(1, 3, 224, 224)
+    torch.testing.assert_close(ours(images)[-1], theirs.forward_features(images)[:, 0])
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        (lambda state: state.pop("norm3.bias"), r"norm3.bias \(missing\)"),
+        (lambda state: state.update({"norm3.bias": torch.zeros(2)}), r"norm3.bias \(\[2\], not"),
+        (lambda state: state.update({"stages.2.blocks.18.x": torch.zeros(2)}), "blocks.18.x"),
+    ],
+)
+def test_a_tensor_that_does_not_load_is_named(change, named, tmp_path):
+    state = FusedSwin(NARROW).state_dict()
+    change(state)
+    torch.save(state, tmp_path / "swin.pth")
+    with pytest.raises(InputError, match=named):
+        load_backbone(FusedSwin(NARROW), str(tmp_path / "swin.pth"))
+
+
+def test_a_failed_download_says_what_to_fetch(monkeypatch):
+    def offline(*_):
+        raise ConnectionError
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
+    with pytest.raises(InputError, match=r"huggingface.co/no/model .*init_cfg.checkpoint=FILE"):
+        load_backbone(FusedSwin(NARROW), "no/model")
+
+
+def test_cached_weights_need_no_network(monkeypatch):
+    first = pretrained_extractor("swint")
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", None)
+    torch.testing.assert_close(pretrained_extractor("swint").state_dict(), first.state_dict())
