@@ -1,4 +1,4 @@
-"""Study ``gaeor fit``: its settings by cross-validation on training images, then its test scores."""
+"""Study ``gaeor fit``: its settings by cross-validation on training images, then test scores."""
 
 import argparse
 from pathlib import Path
@@ -43,6 +43,7 @@ def study(data: Path, backbone: str) -> dict[str, str]:
     scale, floor = calibrate(*cross_validate(train, labels, groups, classes))
     logits = scale * fit_discriminant(train, labels, classes).cosines(test)
     scores = summarise(list(map(outcome, logits.softmax(dim=1).numpy(), truths.tolist())))
+    flagged = logits.amax(dim=1) < (floor or 0)
     last = predictor.model.backbone(predictor.inputs(predictor.prepare(known[0].path)[None]))[-1]
     return {
         "Cross-validated top-1": validated(train),
@@ -52,7 +53,7 @@ def study(data: Path, backbone: str) -> dict[str, str]:
         "… without whitening": validated(train, 1.0),
         "Test top-1": f"{scores['top1']:.1f}",
         "Test calibration error": f"{scores['ece']:.3f}",
-        "Known test images flagged, %": f"{100 * (logits.amax(dim=1) < (floor or 0)).float().mean():.1f}",
+        "Known test images flagged, %": f"{100 * flagged.float().mean():.1f}",
         "AUROC of the flag": f"{unfamiliar_auroc(train, labels, test, truths):.3f}",
     }
 

@@ -51,7 +51,9 @@ def assert_like_one_process(config, data, folder, ranks):
 
 
 def test_gaeor_on_four_ranks_with_checkpointing_is_the_same_experiment(leaves, tmp_path):
-    backbone = {**SWIN, "drop_path_rate": 0, "with_cp": True}
+    # Under a fresh LayerNorm all cells have one norm, and rounding would pick the anchor.
+    uneven = dict(_delete_=True, type="Uniform", layer="LayerNorm", a=0.5, b=1.5)
+    backbone = {**SWIN, "drop_path_rate": 0, "with_cp": True, "init_cfg": uneven}
     config = write_config(tmp_path, "gaeor_swint_custom", backbone, PROBE + EXACT)
     finish(on_ranks(config, 4, leaves, tmp_path / "a run"))
     assert_like_one_process(config, leaves, tmp_path / "a run", 4)

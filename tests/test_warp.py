@@ -91,8 +91,8 @@ def test_the_grids_gradient_is_right():
 
 
 def test_displacement_is_in_pixels():
-    grid = SDANeck(1)(torch.zeros(1, 3, 41, 81), torch.zeros(1, 1, 7, 7)).grid
-    moved = grid + torch.tensor([3 * 2 / 80, 4 * 2 / 40])
+    grid = SDANeck(1)(torch.zeros(1, 3, 48, 80), torch.zeros(1, 1, 7, 7)).grid
+    moved = grid + torch.tensor([3 * 2 / 79, 4 * 2 / 47])
     assert displacement(moved) == pytest.approx(5, abs=1e-3)
 
 

@@ -35,7 +35,7 @@ def _point_at(dataset: dict[str, Any], data: Path, split: str) -> dict[str, Any]
         root = SoyAgeing.stage_root(str(data), dataset["stage"]) if "stage" in dataset else data
         if kind.locate(Path(root or data)):
             return {**dataset, "data_root": str(data)}
-    kept = {key: dataset[key] for key in ("pipeline", "indices") if key in dataset}
+    kept = {key: value for key, value in dataset.items() if key in ("pipeline", "indices")}
     return {"type": "ImageSet", "data_root": str(data), "split": split, **kept}
 
 

@@ -80,7 +80,8 @@ def read_cars(root: Path) -> Catalog:
 
 def read_inat(root: Path) -> Catalog:
     """iNat2017. Its test labels are not public, so the published scores are on ``val2017.json``."""
-    rows, names = [], {}
+    rows = []
+    names: dict[int, str] = {}
     for split, name in (("train", "train2017.json"), ("test", "val2017.json")):
         coco = json.loads(read_text(root / name))
         labels = {item["image_id"]: item["category_id"] for item in coco["annotations"]}

@@ -69,7 +69,8 @@ class GroupedConstructor(DefaultOptimWrapperConstructor):
             groups: dict[str, dict[str, Any]] = {}
             for group in params:
                 tensors = group.pop("params")
-                group = {"lr": self.base_lr, "weight_decay": self.base_wd or 0.0, **group}
+                own = {key: value for key, value in group.items() if not key.endswith("_mult")}
+                group = {"lr": self.base_lr, "weight_decay": self.base_wd or 0.0, **own}
                 key = repr(sorted(group.items()))
                 groups.setdefault(key, {**group, "params": []})["params"] += tensors
             params[:] = groups.values()

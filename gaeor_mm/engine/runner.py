@@ -50,6 +50,8 @@ class GAEorRunner(Runner):
     card: ModelCard
     summary: dict[str, Any]  # of the data checks
     metrics: dict[str, Any]
+    optim_wrapper: Any
+    _has_loaded: bool
 
     @classmethod
     def from_cfg(cls, cfg: Config) -> "GAEorRunner":

@@ -50,8 +50,8 @@ def pretrained_extractor(name: str, weights: str | None = None) -> Any:
     config = {"type": "ImageClassifier", "backbone": backbone, "data_preprocessor": _IMAGENET}
     model = build_model(config)
     load_backbone(model.backbone, weights or source)
-    pipeline = [{"type": "LoadScan", "size": SIZE, "cache": False}, {"type": "PackInputs"}]
-    return attach_card(model, ModelCard((), config, pipeline))
+    load = {"type": "LoadScan", "size": SIZE, "cache": False}
+    return attach_card(model, ModelCard((), config, [load, {"type": "PackInputs"}]))
 
 
 def extractor_from(base: Any) -> Any:
