@@ -1,6 +1,7 @@
 """Work on many files at once, in order and in bounded memory."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -40,4 +41,6 @@ def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
 def progress(items: Iterable[Item], doing: str, total: int) -> Iterable[Item]:
     """A bar on standard error, for work that takes more than a moment."""
     quiet = os.environ.get("RANK", "0") != "0"
-    return tqdm(items, doing, total, leave=False, unit="image", delay=1, disable=quiet)
+    pause = 0.1 if sys.stderr.isatty() else 10  # seconds; a log file keeps every redrawing
+    options = {"leave": False, "unit": "image", "delay": 1, "mininterval": pause}
+    return tqdm(items, doing, total, disable=quiet, **options)

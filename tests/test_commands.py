@@ -92,6 +92,13 @@ def test_a_mistake_gets_one_line(arguments, named, gaeor, gaeor_run, leaves, tmp
     assert error.startswith("gaeor: ") and named in error and error.count("\n") == 1
 
 
+def test_a_name_that_the_terminal_lacks_is_escaped(tmp_path):
+    for seed, name in enumerate(["Gewürz", "Merlot"]):
+        noise(tmp_path / name / "1.png", seed)
+    command = [Path(sys.executable).with_name("gaeor"), "check", tmp_path]
+    assert "Gew\\xfcrz" in finish(start(*command, PYTHONIOENCODING="ascii"))
+
+
 def test_fit_tells_generated_cultivars_apart_and_flags_a_stranger(gaeor, tmp_path):
     data = generate_leaves(tmp_path / "data", 4, 0, 4) / "test"
     assert (

@@ -1,6 +1,7 @@
 """The entry point, which turns a user's mistake into one line and an exit status."""
 
 import argparse
+import io
 import signal
 import sys
 from collections.abc import Sequence
@@ -19,6 +20,8 @@ def parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for names that the terminal lacks
     # Unwind on SIGTERM as on Ctrl-C, so that half-written files are removed.
     previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

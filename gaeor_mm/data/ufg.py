@@ -52,7 +52,7 @@ def read_ufg(root: Path) -> Catalog:
     locate = Locator(root)
     paths = {split: Path(locate(f"anno/{split}.txt")) for split in SPLITS}
     lists = {split: _read_list(path) for split, path in paths.items() if path.is_file()}
-    notes = []
+    notes = [f"{paths[split]} is empty" for split, rows in lists.items() if not rows]
     if lists.get("val") and set(lists["val"]) == set(lists.get("test", [])):
         del lists["val"]
         notes.append(f"passed over {paths['val']}, which repeats the test list")

@@ -73,9 +73,11 @@ def calibrate(cosines: Tensor, labels: Tensor) -> tuple[float, float | None]:
         return UNCALIBRATED_SCALE, None
     # Platt's smoothing: without it, a handful of images, all right, would imply certainty.
     smoothing = 1 / (len(labels) + 2)
+    wanted = (1 - smoothing) * F.one_hot(labels, cosines.shape[1]) + smoothing / cosines.shape[1]
 
-    def loss(scale: float) -> float:
-        return float(F.cross_entropy(scale * cosines, labels, label_smoothing=smoothing))
+    def brier(scale: float) -> float:
+        """Under the log loss, a few hopeless images would make all the others too unsure."""
+        return float(F.mse_loss((scale * cosines).softmax(dim=1), wanted))
 
-    scale = min(torch.logspace(0, 2.5, 60).tolist(), key=loss)
+    scale = min(torch.logspace(0, 2.5, 60).tolist(), key=brier)
     return scale, scale * float(cosines.amax(dim=1).quantile(FALSE_ALARMS))
