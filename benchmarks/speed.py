@@ -25,6 +25,7 @@ from benchmarks.study import print_table
 
 PLAIN, GAEOR, TRANSFG = "ablations/gaeor_baseline", "gaeor_swinb_custom", "transfg_vitb_custom"
 NO_DROP: dict[str, Any] = {"backbone.drop_path_rate": 0.0}
+WITH_CP: dict[str, Any] = {"backbone.with_cp": True}
 COMPILED = "ours, compile=True"
 # Each work: its batch on a CPU and on a GPU, and its contenders, the one to beat first.
 WORKS: dict[str, tuple[int, int, dict[str, Callable[[Setting], Work]]]] = {
@@ -56,6 +57,15 @@ WORKS: dict[str, tuple[int, int, dict[str, Callable[[Setting], Work]]]] = {
             "stock": partial(do.step, config=GAEOR, stock=True),
             "ours": partial(do.step, config=GAEOR),
             COMPILED: partial(do.step, config=GAEOR, compiled=True),
+        },
+    ),
+    # Without drop path, which would make the two do a random amount of work.
+    "gaeor_cost-step": (
+        2,
+        4,
+        {
+            "our plain Swin-B": partial(do.step, config=PLAIN, **NO_DROP),
+            "our GAEor": partial(do.step, config=GAEOR, **NO_DROP),
             "the warp alone": do.warp,
         },
     ),
@@ -79,6 +89,7 @@ WORKS: dict[str, tuple[int, int, dict[str, Callable[[Setting], Work]]]] = {
         {
             "plain": do.plain_transfg_step,
             "ours": partial(do.step, config=TRANSFG),
+            "ours, with_cp=True": partial(do.step, config=TRANSFG, **WITH_CP),
             COMPILED: partial(do.step, config=TRANSFG, compiled=True),
         },
     ),
@@ -141,6 +152,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=list(WORKS), default=list(WORKS))
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     parser.add_argument("--repeats", type=int, help="default: 4 on a CPU, 20 on a GPU")
+    parser.add_argument("--batch", type=int, help="default: what suits each work")
     parser.add_argument("--compile", action="store_true", help="add compiled steps; takes minutes")
     args = parser.parse_args()
     gpu = args.device == "cuda"
@@ -155,7 +167,8 @@ def main() -> None:
             apart(do.export_swin, at, True)
         for work in args.only:
             on_cpu, on_gpu, contenders = WORKS[work]
-            at, reference = Setting(args.device, on_gpu if gpu else on_cpu, at.folder), 0.0
+            batch = args.batch or (on_gpu if gpu else on_cpu)
+            at, reference = Setting(args.device, batch, at.folder), 0.0
             for name, set_up in contenders.items():
                 if (name == COMPILED and not args.compile) or (gpu and "CPU" in name):
                     continue

@@ -89,3 +89,15 @@ def test_a_checkpoint_of_the_authors_code_is_scored(vit_config, leaves, tmp_path
     image = to_tensor(Image.open(path.strip('"')).resize((63, 63)))[:, 4:60, 4:60]
     logits = plain(normalize(image, (0.485, 0.456, 0.406), (0.229, 0.224, 0.225))[None])[0]
     assert float(probability) == pytest.approx(logits.softmax(dim=1).max().item(), abs=1e-4)
+
+
+def test_dropout_is_where_the_authors_have_it_and_keeps_the_mean():
+    backbone = tiny_model("transfg_vitb_224").backbone
+    active = {name: m for name, m in backbone.named_modules() if getattr(m, "p", 0)}
+    assert len(active) == 1 + 2 * len(backbone.layers)
+    assert all(name == "drop_after_pos" or ".ffn." in name for name in active)
+    dropout, ones = active["drop_after_pos"], torch.ones(100_000)
+    dropped = dropout.train()(ones)
+    assert dropped.unique().tolist() == pytest.approx([0, 1 / 0.9])
+    assert float(dropped.mean()) == pytest.approx(1, abs=0.01)
+    assert dropout.eval()(ones).equal(ones)

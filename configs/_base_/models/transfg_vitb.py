@@ -6,6 +6,7 @@ model = dict(
         type="FusedViT",
         img_size=448,
         stride=12,
+        drop_attention_output=False,
         interpolate_mode="bilinear",
         init_cfg=dict(
             _delete_=True, type="Pretrained", checkpoint="google/vit-base-patch16-224-in21k"

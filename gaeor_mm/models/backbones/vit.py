@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from mmpretrain.models import VisionTransformer
 from mmpretrain.registry import MODELS
-from torch import Tensor
+from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from gaeor_mm.models.backbones.pretrained import StrictlyPretrained
@@ -37,6 +37,13 @@ def run_layer(layer: Any, tokens: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return finish(layer, tokens, query, key, value), query.detach(), key.detach()
 
 
+class LeanDropout(nn.Dropout):
+    """Keeps its mask as one byte an element, where ``nn.Dropout`` on a CPU keeps four."""
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return torch.native_dropout(tokens, self.p, True)[0] if self.training and self.p else tokens
+
+
 @MODELS.register_module()
 class FusedViT(StrictlyPretrained, VisionTransformer):
     """``VisionTransformer`` with overlapping patches and activation checkpointing.
@@ -44,16 +51,29 @@ class FusedViT(StrictlyPretrained, VisionTransformer):
     Args:
         stride: The step S of the sliding patch (TransFG's Eq. 1). By default, the patch size.
         with_cp: Recompute each layer in the backward pass instead of storing its activations.
+        drop_attention_output: Apply ``drop_rate`` after attention too, as MMPretrain does.
+            TransFG's authors apply it to the embedding and the MLP only.
         **kwargs: As for ``VisionTransformer``, whose keys this class shares.
     """
 
-    def __init__(self, stride: int | None = None, with_cp: bool = False, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        stride: int | None = None,
+        with_cp: bool = False,
+        drop_attention_output: bool = True,
+        **kwargs: Any,
+    ) -> None:
         patch = {"padding": 0, **({"stride": stride} if stride else {})}
         super().__init__(patch_cfg={**patch, **kwargs.pop("patch_cfg", {})}, **kwargs)
         if self.cls_token is None:
             raise ValueError("FusedViT needs its class token")
         self.with_cp = with_cp
-        for module in self.modules():
+        for layer in self.layers:
+            layer.attn.proj_drop.p *= drop_attention_output
+        for module in list(self.modules()):
+            for name, child in list(module.named_children()):
+                if isinstance(child, nn.Dropout):
+                    setattr(module, name, LeanDropout(child.p))
             if hasattr(module, "drop_prob"):  # a NumPy number, on which torch.compile cannot branch
                 module.drop_prob = float(module.drop_prob)
 
