@@ -16,6 +16,7 @@ from gaeor_mm.inference.features import BACKBONES, extract, pretrained_extractor
 from gaeor_mm.inference.in_torch import TorchPredictor
 from gaeor_mm.memory import reuse_freed_memory
 from gaeor_mm.models.closed_form import SHRINKAGE, calibrate, cross_validate, fit_discriminant
+from gaeor_mm.models.necks.stage_pooling import pool_stages
 
 
 def unfamiliar_auroc(train: Tensor, labels: Tensor, test: Tensor, truths: Tensor) -> float:
@@ -33,7 +34,9 @@ def study(data: Path, backbone: str) -> dict[str, str]:
     catalog, predictor = read_catalog(data), TorchPredictor(pretrained_extractor(backbone))
     known, held, classes = catalog.split("train"), catalog.split("test"), len(catalog.classes)
     train = extract(predictor, [sample.path for sample in known], 8)
-    test = extract(predictor, [sample.path for sample in held], 1)[:, 0]
+    with torch.no_grad():  # in float32, as prediction is
+        pictures = (predictor.inputs(predictor.prepare(sample.path)[None]) for sample in held)
+        test = torch.cat([pool_stages(predictor.model.backbone(inputs)) for inputs in pictures])
     (labels, groups), truths = number(known, catalog.classes), number(held, catalog.classes)[0]
 
     def validated(features: Tensor, shrinkage: float = SHRINKAGE) -> str:

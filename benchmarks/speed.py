@@ -84,7 +84,7 @@ WORKS: dict[str, tuple[int, int, dict[str, Callable[[Setting], Work]]]] = {
         {"plain": do.plain_transfg_prediction, "ours": partial(do.prediction, config=TRANSFG)},
     ),
     "transfg-step": (
-        1,
+        2,
         4,
         {
             "plain": do.plain_transfg_step,
