@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint gpu
 
 install: .venv/installed
 
@@ -15,6 +15,12 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# Random weights and generated images: it needs no network once installed.
+gpu: .venv/installed-dev
+	$(BIN)/python -c 'import sys, torch; torch.cuda.is_available() or sys.exit("No GPU found.")'
+	$(BIN)/python -m pytest -q tests/test_gpu.py
+	$(BIN)/python -m benchmarks.speed --compile
 
 # mmengine requires opencv-python by name, and that build needs libGL, which servers often lack.
 .venv/installed: requirements.txt pyproject.toml

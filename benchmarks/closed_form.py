@@ -9,11 +9,11 @@ from scipy.stats import mannwhitneyu
 from torch import Tensor
 
 from benchmarks.study import print_table
-from gaeor_mm.apis.fitting import number
 from gaeor_mm.data.reader import read_catalog
 from gaeor_mm.evaluation.scores import outcome, summarise
 from gaeor_mm.inference.features import BACKBONES, extract, pretrained_extractor
 from gaeor_mm.inference.in_torch import TorchPredictor
+from gaeor_mm.inference.solving import number
 from gaeor_mm.memory import reuse_freed_memory
 from gaeor_mm.models.closed_form import SHRINKAGE, calibrate, cross_validate, fit_discriminant
 from gaeor_mm.models.necks.stage_pooling import pool_stages

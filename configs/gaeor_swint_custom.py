@@ -10,8 +10,11 @@ model = dict(
     backbone=dict(
         arch="tiny",
         drop_path_rate=0.2,
+        out_indices=[0, 1, 2, 3],
         init_cfg=dict(checkpoint="microsoft/swin-tiny-patch4-window7-224"),
-    )
+    ),
+    # The head reads all four stages, and starts from the closed form; see docs/accuracy.md.
+    neck=dict(type="StagePooling"),
 )
 train_dataloader = dict(batch_size=8, num_workers=1)
 val_dataloader = dict(num_workers=1)
@@ -27,6 +30,6 @@ param_scheduler = [
     dict(type="LinearLR", start_factor=0.1, end=1, convert_to_iter_based=True),
     dict(type="CosineAnnealingLR", convert_to_iter_based=True),
 ]
-train_cfg = dict(max_epochs=20, val_interval=5)
+train_cfg = dict(max_epochs=10, val_interval=5)
 auto_scale_lr = dict(base_batch_size=8)
 default_hooks = dict(checkpoint=dict(interval=2))

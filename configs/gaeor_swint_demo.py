@@ -4,5 +4,4 @@ _base_ = ["gaeor_swint_custom.py"]
 train_dataloader = dict(batch_size=6, dataset=dict(type="GeneratedLeaves"))
 test_dataloader = dict(dataset=dict(type="GeneratedLeaves"))
 val_dataloader = val_evaluator = val_cfg = None
-train_cfg = dict(max_epochs=10)
 default_hooks = dict(logger=dict(interval=6), checkpoint=dict(interval=5))

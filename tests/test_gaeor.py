@@ -1,9 +1,13 @@
+import itertools
+
 import pytest
 import torch
 from support import labelled, scramble, tiny_model
 from torch.utils.flop_counter import FlopCounterMode
 
 from gaeor_mm.models import ContrastiveClsHead, SDANeck
+from gaeor_mm.models.activation import class_activation
+from gaeor_mm.models.necks.stage_pooling import pool_stages
 from gaeor_mm.weights.model_file import build_model
 
 IMAGES = torch.randn(2, 3, 56, 56, generator=torch.Generator().manual_seed(0))
@@ -78,6 +82,20 @@ def test_prediction_is_the_plain_backbones():
     assert torch.equal(scores, plain(IMAGES, mode="tensor").softmax(dim=1))
     cost = operations(lambda: model(IMAGES, mode="predict"))
     assert cost == operations(lambda: plain(IMAGES)) > 0
+
+
+@pytest.mark.parametrize("neck", ["GlobalAveragePooling", "StagePooling"])
+def test_the_activation_map_is_the_logit_of_each_cell_alone(neck):
+    options = {"neck.type": neck, "backbone.out_indices": [0, 1]}
+    model = scramble(tiny_model("gaeor_swint_custom", **options)).eval()
+    fine, coarse = maps = model.backbone(IMAGES[:1])
+    logits = torch.zeros(7, 7)
+    for y, x in itertools.product(range(7), repeat=2):
+        cell = fine[..., 2 * y : 2 * y + 2, 2 * x : 2 * x + 2], coarse[..., y : y + 1, x : x + 1]
+        pooled = model.neck.whiten(pool_stages(cell)) if neck == "StagePooling" else cell[1]
+        logits[y, x] = model.head.fc(pooled.flatten(1))[0, 3]
+    wanted = (logits - logits.min()) / (logits.max() - logits.min())
+    torch.testing.assert_close(class_activation(model, maps, torch.tensor([3]))[0], wanted)
 
 
 def test_the_warp_is_a_sliver_of_the_arithmetic():

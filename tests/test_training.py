@@ -54,6 +54,8 @@ def test_training_learns(swin_config, leaves, tmp_path):
     options = {
         "train_cfg.max_epochs": 40,
         "optim_wrapper.optimizer.lr": 1e-3,
+        "model.neck.type": "GlobalAveragePooling",  # from a random head
+        "model.backbone.out_indices": [1],
         "default_hooks.checkpoint.interval": 40,
     }
     result = apis.train(swin_config, data, tmp_path, options=options)
@@ -158,10 +160,22 @@ def test_resuming_refuses_other_classes_and_bare_weights(swin_config, leaves, ga
     with pytest.raises(InputError, match="no optimiser state"):
         apis.train(swin_config, leaves, tmp_path, gaeor_run["model"])
 
-    options = {"load_from": gaeor_run["model"], "optim_wrapper.optimizer.lr": 0.0}
-    apis.train(swin_config, data, tmp_path, options=options)
-    old = weights(Path(gaeor_run["model"]).parent)["head.fc.weight"]
+
+def test_fine_tuning_keeps_the_rows_of_shared_classes(vit_config, leaves, transfg_run, tmp_path):
+    data = shutil.copytree(leaves, tmp_path / "data")
+    for split in ("train", "test"):
+        (data / split / "cultivar_01").rename(data / split / "renamed")
+    options = {"load_from": transfg_run["model"], "optim_wrapper.optimizer.lr": 0.0}
+    apis.train(vit_config, data, tmp_path, options=options)
+    old = weights(Path(transfg_run["model"]).parent)["head.fc.weight"]
     assert_identical(weights(tmp_path)["head.fc.weight"][:2], old[1:])
+
+
+def test_a_new_run_starts_where_fit_ends(swin_config, leaves, gaeor_run, fitted_run, tmp_path):
+    options = {"load_from": gaeor_run["model"], "optim_wrapper.optimizer.lr": 0.0}
+    apis.train(swin_config, leaves, tmp_path, options=options)
+    started, fitted = weights(tmp_path), weights(Path(fitted_run["model"]).parent)
+    assert_identical({name: started[name] for name in fitted}, fitted)
 
 
 def test_a_loop_over_iterations_resumes_exactly_and_without_the_pretrained_file(leaves, tmp_path):

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gaeor_mm.models import SDANeck
-from gaeor_mm.models.necks.sda import class_activation, displacement, sample, source_grid
+from gaeor_mm.models.necks.sda import displacement, sample, source_grid
 
 FWHM = 13 / 30
 
@@ -94,10 +94,3 @@ def test_displacement_is_in_pixels():
     grid = SDANeck(1)(torch.zeros(1, 3, 48, 80), torch.zeros(1, 1, 7, 7)).grid
     moved = grid + torch.tensor([3 * 2 / 79, 4 * 2 / 47])
     assert displacement(moved) == pytest.approx(5, abs=1e-3)
-
-
-def test_cam_peaks_where_the_class_is():
-    features = torch.zeros(1, 2, 3, 3)
-    features[0, 0, 0, 2], features[0, 1, 2, 0] = 4, 9
-    cam = class_activation(features, torch.tensor([[1.0, 0.0]]))
-    assert cam[0].tolist() == [[0, 0, 1], [0, 0, 0], [0, 0, 0]]

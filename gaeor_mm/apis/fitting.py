@@ -1,12 +1,10 @@
 """A model in closed form, from a frozen backbone."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from gaeor_mm.data.catalog import Sample
@@ -20,37 +18,20 @@ from gaeor_mm.files import PathLike, require_output
 from gaeor_mm.inference.features import VIEWS, extract, extractor_from, pretrained_extractor
 from gaeor_mm.inference.in_torch import TorchPredictor, choose_device
 from gaeor_mm.inference.opening import open_in_torch
+from gaeor_mm.inference.solving import enough_views, solve
 from gaeor_mm.memory import reuse_freed_memory
-from gaeor_mm.models.closed_form import calibrate, cross_validate, fit_discriminant
 from gaeor_mm.weights.model_file import attach_card, build_model, save_model
-
-VIEWS_A_CLASS = 24  # Three images get all eight views each; more images need fewer.
-
-
-def number(samples: Sequence[Sample], classes: Sequence[str]) -> tuple[Tensor, Tensor]:
-    """Each sample's class and group as integers, the groups numbered class by class."""
-    index = {name: place for place, name in enumerate(classes)}
-    groups: dict[str, int] = {}
-    for sample in sorted(samples, key=lambda sample: sample.label):
-        groups.setdefault(sample.group or sample.path, len(groups))
-    labels = torch.tensor([index[sample.label] for sample in samples])
-    return labels, torch.tensor([groups[sample.group or sample.path] for sample in samples])
 
 
 def add_classifier(
     model: Any, features: Tensor, samples: Sequence[Sample], classes: Sequence[str]
 ) -> Any:
     """Give an extractor the neck and head that fit its ``features`` of the samples."""
-    labels, groups = number(samples, classes)
-    fitted = fit_discriminant(features, labels, len(classes))
-    scale, floor = calibrate(*cross_validate(features, labels, groups, len(classes)))
     width = features.shape[2]
     neck = {"type": "StagePooling", "channels": width}
     head = {"type": "LinearClsHead", "num_classes": len(classes), "in_channels": width}
     model.neck, model.head = build_model(neck), build_model(head)
-    model.neck.whiten.load_state_dict({"weight": fitted.weight, "bias": fitted.bias})
-    bias = torch.zeros(len(classes))
-    model.head.fc.load_state_dict({"weight": scale * fitted.prototypes, "bias": bias})
+    floor = solve(model, features, samples, classes)
     config = {**model.card.model, "neck": neck, "head": head}
     config["data_preprocessor"] = {**config["data_preprocessor"], "num_classes": len(classes)}
     card = replace(model.card, classes=tuple(classes), model=config, unfamiliar_below=floor)
@@ -101,7 +82,7 @@ def fit(
 
     reuse_freed_memory()
     samples = catalog.split("train")
-    views = views or min(len(VIEWS), math.ceil(VIEWS_A_CLASS * len(catalog.classes) / len(samples)))
+    views = views or enough_views(len(samples), len(catalog.classes))
     features = extract(TorchPredictor(model.to(device)), [s.path for s in samples], views)
     model.card = replace(model.card, trained_on=model.card.trained_on | findings.trained_on())
     model = add_classifier(model, features, samples, catalog.classes).to(device)

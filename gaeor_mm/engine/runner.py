@@ -23,11 +23,12 @@ from gaeor_mm.engine import work_dir as results
 from gaeor_mm.engine.hooks import FiniteLossHook, ResultsHook, StepSeedHook
 from gaeor_mm.engine.optimization import with_precision
 from gaeor_mm.engine.run_data import RunData
-from gaeor_mm.engine.start import adopt_card, load_start, read_start, stored_classes
+from gaeor_mm.engine.start import adopt_card, load_start, read_start, solve_start, stored_classes
 from gaeor_mm.errors import InputError
 from gaeor_mm.evaluation.metric import Scores
 from gaeor_mm.files import write_text
 from gaeor_mm.memory import reuse_freed_memory
+from gaeor_mm.models import StagePooling
 from gaeor_mm.weights.card import ModelCard, describe
 from gaeor_mm.weights.model_file import save_model
 from gaeor_mm.weights.stored import Stored
@@ -188,6 +189,9 @@ class GAEorRunner(Runner):
         self._has_loaded = True
         if self._purpose != "test":
             self._begin_results()
+        neck = getattr(self.classifier, "neck", None)
+        if self._purpose == "fine-tune" and isinstance(neck, StagePooling):
+            solve_start(self.classifier, self.card, self.data.samples["train"])
         if self.start is not None:
             self.start.tensors = self.start.checkpoint["state_dict"] = {}
             self.start.checkpoint.pop("optimizer", None)

@@ -1,16 +1,23 @@
-"""The stored weights that a run starts from: to resume, to fine-tune, or to test."""
+"""The weights that a run starts from: to resume, to fine-tune, or to test."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from mmengine import Config
+import torch
+from mmengine import Config, dist
 from mmengine.logging import print_log
 from torch import nn
 
+from gaeor_mm.data.catalog import Sample
 from gaeor_mm.engine.checkpoints import last_checkpoint
 from gaeor_mm.errors import InputError, listing
+from gaeor_mm.inference.features import extract
+from gaeor_mm.inference.in_torch import TorchPredictor
+from gaeor_mm.inference.solving import enough_views, solve
 from gaeor_mm.weights.card import ModelCard
 from gaeor_mm.weights.layouts import classifier_state
-from gaeor_mm.weights.model_file import load_tensors, require_safe
+from gaeor_mm.weights.model_file import attach_card, load_tensors, require_safe
 from gaeor_mm.weights.stored import Stored, read_stored
 
 
@@ -65,3 +72,16 @@ def load_start(model: nn.Module, stored: Stored, classes: tuple[str, ...], purpo
     fresh = load_tensors(model, tensors, stored.path, needed[purpose])
     untouched = f", but for {listing(fresh)}" if fresh else ""
     print_log(f"Loaded the weights from {stored.path}{untouched}", "current")
+
+
+def solve_start(model: Any, card: ModelCard, samples: Sequence[Sample]) -> None:
+    """Start a ``StagePooling`` neck and its head where ``gaeor fit`` would leave them."""
+    rank, ranks = dist.get_dist_info()
+    views = enough_views(len(samples), len(card.classes))
+    paths = [sample.path for sample in samples[rank::ranks]]
+    parts = dist.all_gather_object(extract(TorchPredictor(attach_card(model, card)), paths, views))
+    features = torch.stack([parts[i % ranks][i // ranks] for i in range(len(samples))])
+    solve(model, features, samples, card.classes)
+    for parameter in (*model.neck.parameters(), *model.head.parameters()):
+        dist.broadcast(parameter.data)  # Unlike processors would round differently.
+    print_log("Solved the head in closed form, to start from", "current")

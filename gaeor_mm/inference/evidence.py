@@ -11,8 +11,10 @@ from torch import Tensor
 
 from gaeor_mm.inference.in_torch import TorchPredictor
 from gaeor_mm.inference.predictor import BATCH, softmax
+from gaeor_mm.models import GAEor
+from gaeor_mm.models.activation import class_activation
 from gaeor_mm.models.heads.polar import find_pattern
-from gaeor_mm.models.necks.sda import class_activation, displacement, sample
+from gaeor_mm.models.necks.sda import displacement, sample
 
 _COVERS = 7  # a side
 
@@ -42,10 +44,10 @@ def _array(tensor: Tensor) -> np.ndarray:
 
 
 def _geometry(evidence: Evidence, model: Any, inputs: Tensor, label: int) -> None:
-    features, weights = model.backbone(inputs)[-1], model.head.fc.weight[[label]]
-    evidence.cam = _array(class_activation(features, weights))
+    maps, labels = model.backbone(inputs), torch.tensor([label], device=inputs.device)
+    evidence.cam = _array(class_activation(model, maps, labels))
     if getattr(model, "sda", None) is not None:
-        inputs, feedback, grid = model.sda(inputs, features, weights)
+        inputs, feedback, grid = model.amplify(inputs, maps, labels)
         picture = torch.from_numpy(evidence.pixels).to(grid).permute(2, 0, 1)[None]
         evidence.warped = _array(sample(picture, grid).permute(0, 2, 3, 1).round().byte())
         evidence.feedback, evidence.grid = _array(feedback), _array(grid)
@@ -91,7 +93,9 @@ def gather_evidence(predictor: TorchPredictor, path: str) -> Evidence:
     evidence = Evidence(pixels, predictor.card.classes[label], float(probabilities[label]))
     if getattr(model, "part_selection", None) is not None:
         _parts(evidence, model, inputs)
-    elif isinstance(model.neck, GlobalAveragePooling) and hasattr(model.head, "fc"):
+    elif hasattr(model.head, "fc") and (
+        isinstance(model, GAEor) or isinstance(model.neck, GlobalAveragePooling)
+    ):
         _geometry(evidence, model, inputs, label)
     else:
         evidence.occlusion = _occlusion(predictor, pixels, label)

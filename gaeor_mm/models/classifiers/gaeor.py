@@ -7,9 +7,10 @@ from mmpretrain.registry import MODELS
 from mmpretrain.structures import DataSample
 from torch import Tensor
 
+from gaeor_mm.models.activation import class_activation
 from gaeor_mm.models.classifiers.sized import SizedClassifier
 from gaeor_mm.models.losses.geometry import regularization_loss, transfer_loss
-from gaeor_mm.models.necks.sda import displacement
+from gaeor_mm.models.necks.sda import Amplified, displacement
 
 # Eq. 14, where α = 0.3 is on REG, β = 0.5 on dis and ang, and γ = 0.5 on GAT.
 LOSS_WEIGHTS = {"reg": 0.3, "dis": 0.5, "ang": 0.5, "gat": 0.5}
@@ -45,7 +46,7 @@ class GAEor(SizedClassifier):
         self.loss_weights = {**LOSS_WEIGHTS, **(loss_weights or {})}
         if unknown := sorted(self.loss_weights.keys() - LOSS_WEIGHTS):
             raise ValueError(f"loss_weights takes {list(LOSS_WEIGHTS)}, not {unknown}")
-        width = {"in_channels": self.head.in_channels}
+        width = {"in_channels": self.last_channels}
         self.sda = MODELS.build({**width, **sda}) if sda else None
         self.polar_head = MODELS.build({**width, **polar_head}) if polar_head else None
         self.classify_warped = classify_warped
@@ -55,6 +56,12 @@ class GAEor(SizedClassifier):
         """Eq. 1, and any other term of the head."""
         losses = self.head.loss(self.neck(maps), samples)
         return {"loss_cls" if name == "loss" else name: value for name, value in losses.items()}
+
+    def amplify(self, inputs: Tensor, maps: tuple[Tensor, ...], labels: Tensor) -> Amplified:
+        """Eqs. 2 to 5. The labels matter only to CAM feedback."""
+        assert self.sda is not None
+        cam = class_activation(self, maps, labels) if self.sda.generator is None else None
+        return self.sda(inputs, maps[-1], cam)
 
     def loss(self, inputs: Tensor, data_samples: list[DataSample]) -> dict[str, Tensor]:
         """Figure 2 and Eq. 14. Each term is logged with its weight applied."""
@@ -66,7 +73,7 @@ class GAEor(SizedClassifier):
         terms = {}
         if self.sda is not None:
             labels = torch.cat([sample.gt_label for sample in data_samples])
-            inputs, feedback, grid = self.sda(inputs, features[-1], self.head.fc.weight[labels])
+            inputs, feedback, grid = self.amplify(inputs, features, labels)
             losses["warp_px"] = displacement(grid)
             if self.sda.generator is not None:
                 terms["reg"] = regularization_loss(feedback)

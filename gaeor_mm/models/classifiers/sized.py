@@ -7,15 +7,18 @@ from mmpretrain.registry import MODELS
 from torch import nn
 
 
-def feature_channels(backbone: Any) -> int:
-    """The channels of a Swin's, ResNet's or ViT's last output."""
+def output_channels(backbone: Any) -> list[int]:
+    """The channels of each of a Swin's or ViT's outputs, or of a ResNet's last."""
     if isinstance(getattr(backbone, "num_features", None), list):
-        return backbone.num_features[max(backbone.out_indices)]
-    channels = getattr(backbone, "feat_dim", None) or getattr(backbone, "embed_dims", None)
-    if not isinstance(channels, int):
-        name = type(backbone).__name__
-        raise ValueError(f"{name} does not tell its width: set model.head.in_channels")
-    return channels
+        return [backbone.num_features[stage] for stage in sorted(backbone.out_indices)]
+    if isinstance(getattr(backbone, "feat_dim", None), int):
+        return [backbone.feat_dim]
+    if isinstance(getattr(backbone, "embed_dims", None), int):
+        return [backbone.embed_dims] * len(backbone.out_indices)
+    raise ValueError(
+        f"{type(backbone).__name__} does not tell its width: set model.head.in_channels to that "
+        "of its one output"
+    )
 
 
 class SizedClassifier(ImageClassifier):
@@ -23,9 +26,23 @@ class SizedClassifier(ImageClassifier):
     the backbone's size and nothing else."""
 
     def __init__(
-        self, backbone: dict[str, Any] | nn.Module, head: dict[str, Any], **kwargs: Any
+        self,
+        backbone: dict[str, Any] | nn.Module,
+        head: dict[str, Any],
+        neck: dict[str, Any] | None = None,
+        **kwargs: Any,
     ) -> None:
         if not isinstance(backbone, nn.Module):
             backbone = MODELS.build(backbone)
-        head = {**head, "in_channels": head.get("in_channels") or feature_channels(backbone)}
-        super().__init__(backbone=backbone, head=head, **kwargs)
+        try:
+            widths = output_channels(backbone)
+        except ValueError:
+            if not head.get("in_channels"):
+                raise
+            widths = [head["in_channels"]]
+        width = head.get("in_channels") or widths[-1]
+        if isinstance(neck, dict) and neck["type"] == "StagePooling":
+            width = sum(widths)
+            neck = {**neck, "channels": width}
+        super().__init__(backbone, neck, {**head, "in_channels": width}, **kwargs)
+        self.last_channels = widths[-1]

@@ -53,14 +53,6 @@ def sample(images: Tensor, grid: Tensor) -> Tensor:
     return F.grid_sample(images, grid, padding_mode="border", align_corners=True)
 
 
-@full_precision
-def class_activation(features: Tensor, class_weights: Tensor) -> Tensor:
-    """The CAM of (B, C, H, W) features under (B, C) classifier weights, spread over [0, 1]."""
-    cam = torch.einsum("bchw,bc->bhw", features, class_weights)
-    cam = cam - cam.amin(dim=(1, 2), keepdim=True)
-    return cam / cam.amax(dim=(1, 2), keepdim=True).clamp_min(1e-12)
-
-
 def displacement(grid: Tensor) -> Tensor:
     """How far the warp moves a pixel on average, in pixels (from every eighth one)."""
     height, width = grid.shape[1:3]
@@ -98,18 +90,14 @@ class SDANeck(BaseModule):
             nn.init.zeros_(parameter)  # A flat map: training starts from the unwarped image.
 
     @full_precision
-    def feedback(self, features: Tensor, class_weights: Tensor | None = None) -> Tensor:
+    def feedback(self, features: Tensor) -> Tensor:
         """Eq. 2: (B, C, H, W) features to a (B, H, W) map in [0, 1]."""
-        if self.generator is not None:
-            return self.generator(features)[:, 0].sigmoid()
-        if class_weights is None:
-            raise ValueError("CAM feedback needs the classifier's weights")
-        return class_activation(features, class_weights).detach()
+        assert self.generator is not None, "CAM feedback needs the class activation map"
+        return self.generator(features)[:, 0].sigmoid()
 
-    def forward(
-        self, images: Tensor, features: Tensor, class_weights: Tensor | None = None
-    ) -> Amplified:
-        feedback = self.feedback(features, class_weights)
+    def forward(self, images: Tensor, features: Tensor, cam: Tensor | None = None) -> Amplified:
+        """A (B, H, W) ``cam`` takes the place of the generator's map."""
+        feedback = self.feedback(features) if cam is None else cam
         coarse = source_grid(resize(feedback[:, None], (self.grid_size,) * 2)[:, 0], self.fwhm)
         grid = resize(coarse, images.shape[2:]).permute(0, 2, 3, 1)
         return Amplified(sample(images, grid), feedback, grid)

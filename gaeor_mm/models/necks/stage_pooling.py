@@ -5,24 +5,29 @@ import torch.nn.functional as F
 from mmpretrain.registry import MODELS
 from torch import Tensor, nn
 
+from gaeor_mm.models.precision import full_precision, widen
+
+
+def normed_cells(stage: Tensor) -> Tensor:
+    """A (B, C, H, W) map or (B, C) class tokens as layer-normed (B, cells, C)."""
+    cells = stage.flatten(2).transpose(1, 2) if stage.ndim == 4 else stage[:, None]
+    return F.layer_norm(widen(cells), cells.shape[-1:])
+
 
 def pool_stages(stages: tuple[Tensor, ...]) -> Tensor:
-    """(B, C, H, W) maps or (B, C) class tokens, layer-normed, pooled and joined to (B, ΣC)."""
-    pooled = []
-    for stage in stages:
-        cells = stage.flatten(2).transpose(1, 2) if stage.ndim == 4 else stage[:, None]
-        pooled.append(F.layer_norm(cells.float(), cells.shape[-1:]).mean(dim=1))
-    return torch.cat(pooled, dim=1)
+    """Several stages, layer-normed, pooled and joined to (B, ΣC)."""
+    return torch.cat([normed_cells(stage).mean(dim=1) for stage in stages], dim=1)
 
 
 @MODELS.register_module()
 class StagePooling(nn.Module):
     """Pools several stages, whitens them and scales the result to unit length.
 
-    A linear head on top then scores each class by a cosine.
+    A linear head on top then scores each class by a cosine. A new training run starts both from
+    the closed form.
 
     Args:
-        channels: The sum of the stages' channels.
+        channels: The sum of the stages' channels. Our classifiers fill this in.
     """
 
     def __init__(self, channels: int) -> None:
@@ -30,4 +35,9 @@ class StagePooling(nn.Module):
         self.whiten = nn.Linear(channels, channels)
 
     def forward(self, stages: tuple[Tensor, ...]) -> tuple[Tensor]:
-        return (F.normalize(self.whiten(pool_stages(stages)), dim=1),)
+        return (self.project(pool_stages(stages)),)
+
+    @full_precision
+    def project(self, pooled: Tensor) -> Tensor:
+        """Whitening magnifies small differences, and with them any rounding."""
+        return F.normalize(self.whiten(pooled), dim=1)

@@ -1,0 +1,24 @@
+"""Class activation maps: where in an image a class's logit comes from."""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from gaeor_mm.models.necks.stage_pooling import StagePooling, normed_cells
+from gaeor_mm.models.precision import full_precision
+
+
+@torch.no_grad()
+@full_precision
+def class_activation(model: Any, maps: tuple[Tensor, ...], labels: Tensor) -> Tensor:
+    """(B, H, W) in [0, 1], on the last map's cells, for a linear head on pooled ``maps``."""
+    features, weights = maps[-1], model.head.fc.weight[labels]
+    if isinstance(model.neck, StagePooling):
+        stages = (normed_cells(stage).mT.reshape(stage.shape) for stage in maps)
+        features = torch.cat([F.adaptive_avg_pool2d(s, features.shape[2:]) for s in stages], dim=1)
+        weights = weights @ model.neck.whiten.weight
+    cam = torch.einsum("bchw,bc->bhw", features.to(weights.dtype), weights)
+    cam = cam - cam.amin(dim=(1, 2), keepdim=True)
+    return cam / cam.amax(dim=(1, 2), keepdim=True).clamp_min(1e-12)
