@@ -53,7 +53,8 @@ def leaves(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def swin_config(tmp_path_factory):
-    return write_config(tmp_path_factory.mktemp("config"), "gaeor_swint_custom", SWIN)
+    backbone = {**SWIN, "out_indices": [0, 1]}
+    return write_config(tmp_path_factory.mktemp("config"), "gaeor_swint_custom", backbone)
 
 
 @pytest.fixture(scope="session")

@@ -20,7 +20,7 @@ from gaeor_mm.weights.model_file import build_model
 ROOT = Path(__file__).parent.parent
 SWIN = dict(
     arch=dict(_delete_=True, embed_dims=16, depths=[2, 2], num_heads=[1, 2]),
-    out_indices=[0, 1],
+    out_indices=[1],
     init_cfg=None,
 )
 VIT = dict(

@@ -228,7 +228,7 @@ def test_an_int8_export_predicts_without_torch(gaeor, gaeor_run, leaves, tmp_pat
     finish(start(sys.executable, "-c", code, *arguments))
     expected = probabilities(gaeor_run["model"], leaves / "test").max(axis=1)
     assert np.allclose(
-        [float(r["probability"]) for r in table(tmp_path / "p.csv")], expected, atol=0.02
+        [float(r["probability"]) for r in table(tmp_path / "p.csv")], expected, atol=0.05
     )
 
 

@@ -17,7 +17,8 @@ def class_activation(model: Any, maps: tuple[Tensor, ...], labels: Tensor) -> Te
     features, weights = maps[-1], model.head.fc.weight[labels]
     if isinstance(model.neck, StagePooling):
         stages = (normed_cells(stage).mT.reshape(stage.shape) for stage in maps)
-        features = torch.cat([F.adaptive_avg_pool2d(s, features.shape[2:]) for s in stages], dim=1)
+        cells = features.shape[2], features.shape[3]
+        features = torch.cat([F.adaptive_avg_pool2d(stage, cells) for stage in stages], dim=1)
         weights = weights @ model.neck.whiten.weight
     cam = torch.einsum("bchw,bc->bhw", features.to(weights.dtype), weights)
     cam = cam - cam.amin(dim=(1, 2), keepdim=True)

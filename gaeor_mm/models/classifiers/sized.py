@@ -42,7 +42,7 @@ class SizedClassifier(ImageClassifier):
             widths = [head["in_channels"]]
         width = head.get("in_channels") or widths[-1]
         if isinstance(neck, dict) and neck["type"] == "StagePooling":
-            width = sum(widths)
+            width = neck.get("channels") or sum(widths)
             neck = {**neck, "channels": width}
         super().__init__(backbone, neck, {**head, "in_channels": width}, **kwargs)
         self.last_channels = widths[-1]
