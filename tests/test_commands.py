@@ -8,6 +8,7 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 from PIL import Image
@@ -19,6 +20,7 @@ from gaeor_mm.data.leaves import generate_leaves
 from gaeor_mm.inference.evidence import gather_evidence
 from gaeor_mm.inference.in_onnx import OnnxPredictor
 from gaeor_mm.inference.opening import open_in_torch
+from gaeor_mm.inference.quantising import quantise
 
 
 @pytest.fixture
@@ -230,6 +232,19 @@ def test_an_int8_export_predicts_without_torch(gaeor, gaeor_run, leaves, tmp_pat
     assert np.allclose(
         [float(r["probability"]) for r in table(tmp_path / "p.csv")], expected, atol=0.05
     )
+
+
+def test_int8_keeps_small_tokens_beside_a_huge_one(tmp_path):
+    rng = np.random.default_rng(0)
+    tokens, weight = rng.random((1, 6, 64), np.float32), rng.normal(size=(64, 16)).astype("f")
+    tokens[0, 0] *= 1000
+    graph = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["": 18]>
+        g (float[1, 6, 64] x) => (float[1, 6, 16] y) { [product] y = MatMul(x, w) }""")
+    graph.graph.initializer.append(onnx.numpy_helper.from_array(weight, "w"))
+    small = quantise(graph, tmp_path / "m.onnx").SerializeToString()
+    (found,) = onnxruntime.InferenceSession(small).run(None, {"x": tokens})
+    errors = np.linalg.norm(found - tokens @ weight, axis=2) / np.linalg.norm(found, axis=2)
+    assert b"MatMulInteger" in small and errors.max() < 0.03
 
 
 def test_an_export_that_disagrees_is_not_written(gaeor, transfg_run, tmp_path, monkeypatch):

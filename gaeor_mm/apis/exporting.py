@@ -6,7 +6,6 @@ import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -57,21 +56,6 @@ def _trace(predictor: TorchPredictor, side: int) -> Any:
     return graph
 
 
-def _quantise(graph: Any, path: Path) -> Any:
-    import onnx
-    from onnxruntime.quantization import quantize_dynamic
-
-    del graph.graph.value_info[:]
-    # Seven bits, as processors without VNNI overflow with eight. Gemm layers stay in float32:
-    # those are the neck and the head, which are small and sensitive.
-    weights = {tensor.name for tensor in graph.graph.initializer}
-    layers = [n.name for n in graph.graph.node if n.op_type == "MatMul" and n.input[1] in weights]
-    quantize_dynamic(
-        graph, path, ["MatMul"], per_channel=True, reduce_range=True, nodes_to_quantize=layers
-    )
-    return onnx.load(path)
-
-
 def _errors(reference: TorchPredictor, exported: OnnxPredictor) -> np.ndarray:
     """The error in each of a few generated leaves' logits, from their files, at two batch sizes."""
     rng = np.random.default_rng(0)
@@ -98,15 +82,16 @@ def export(model: Any, out: PathLike, int8: bool = False) -> dict[str, Any]:
     out = require_output(out, (".onnx",))
     try:
         import onnx
-        import onnxruntime  # noqa: F401
         import onnxscript  # noqa: F401
+
+        from gaeor_mm.inference.quantising import quantise
     except ImportError as error:
         raise InputError(NEEDS_EXTRA) from error
     predictor = open_in_torch(model, "cpu")
     card, steps = predictor.card, plain_preprocessing(predictor.card)
     with whole_file(out) as scratch, _quietly():
         graph = _trace(predictor, steps["center_crop"])
-        graph = _quantise(graph, scratch) if int8 else graph
+        graph = quantise(graph, scratch) if int8 else graph
         metadata = {"classes": json.dumps(card.classes), "preprocessing": json.dumps(steps)}
         onnx.helper.set_model_props(graph, {**metadata, KEY: card.to_json()})
         scratch.write_bytes(graph.SerializeToString())
