@@ -20,6 +20,7 @@ from gaeor_mm.data.checks import (
 from gaeor_mm.data.held_out import for_scoring, leave_out_seen
 from gaeor_mm.datasets import ImageSet
 from gaeor_mm.datasets.sampling import SeededDataset
+from gaeor_mm.engine.ranks import across_ranks
 from gaeor_mm.errors import InputError
 
 
@@ -81,13 +82,11 @@ class RunData:
 
     def check(self, strict: bool, seen: frozenset[bytes]) -> Findings:
         """Decode every image, a share on each rank, and keep the ``seen`` out of the score."""
-        rank, ranks = dist.get_dist_info()
         paths = [sample.path for sample in self.catalog.samples]
         load = self.pipeline(next(iter(self.loaders)))[0]
         cached = load["type"] == "LoadScan" and load.get("cache", True)
-        own = read_digests(paths[rank::ranks], load.get("size") if cached else None)
-        parts = dist.all_gather_object(own)
-        findings = examine(self.catalog, [parts[i % ranks][i // ranks] for i in range(len(paths))])
+        size = load.get("size") if cached else None
+        findings = examine(self.catalog, across_ranks(lambda own: read_digests(own, size), paths))
         findings.require(strict)
         if "test" in self.loaders:
             self.samples["test"] = leave_out_seen(findings, seen, strict)

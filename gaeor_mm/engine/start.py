@@ -11,6 +11,7 @@ from torch import nn
 
 from gaeor_mm.data.catalog import Sample
 from gaeor_mm.engine.checkpoints import last_checkpoint
+from gaeor_mm.engine.ranks import across_ranks
 from gaeor_mm.errors import InputError, listing
 from gaeor_mm.inference.features import extract
 from gaeor_mm.inference.in_torch import TorchPredictor
@@ -76,12 +77,10 @@ def load_start(model: nn.Module, stored: Stored, classes: tuple[str, ...], purpo
 
 def solve_start(model: Any, card: ModelCard, samples: Sequence[Sample]) -> None:
     """Start a ``StagePooling`` neck and its head where ``gaeor fit`` would leave them."""
-    rank, ranks = dist.get_dist_info()
     views = enough_views(len(samples), len(card.classes))
-    paths = [sample.path for sample in samples[rank::ranks]]
-    parts = dist.all_gather_object(extract(TorchPredictor(attach_card(model, card)), paths, views))
-    features = torch.stack([parts[i % ranks][i // ranks] for i in range(len(samples))])
-    solve(model, features, samples, card.classes)
+    predictor, paths = TorchPredictor(attach_card(model, card)), [s.path for s in samples]
+    features = across_ranks(lambda own: extract(predictor, own, views), paths)
+    solve(model, torch.stack(features), samples, card.classes)
     for parameter in (*model.neck.parameters(), *model.head.parameters()):
         dist.broadcast(parameter.data)  # Unlike processors would round differently.
     print_log("Solved the head in closed form, to start from", "current")

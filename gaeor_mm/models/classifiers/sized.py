@@ -7,14 +7,19 @@ from mmpretrain.registry import MODELS
 from torch import nn
 
 
-def output_channels(backbone: Any) -> list[int]:
-    """The channels of each of a Swin's or ViT's outputs, or of a ResNet's last."""
+def output_channels(backbone: Any, stated: int | None) -> list[int]:
+    """The channels of each of a Swin's or ViT's outputs, or of a ResNet's last.
+
+    Any other backbone is taken to have one output, of the ``stated`` width.
+    """
     if isinstance(getattr(backbone, "num_features", None), list):
         return [backbone.num_features[stage] for stage in sorted(backbone.out_indices)]
     if isinstance(getattr(backbone, "feat_dim", None), int):
         return [backbone.feat_dim]
     if isinstance(getattr(backbone, "embed_dims", None), int):
         return [backbone.embed_dims] * len(backbone.out_indices)
+    if stated:
+        return [stated]
     raise ValueError(
         f"{type(backbone).__name__} does not tell its width: set model.head.in_channels to that "
         "of its one output"
@@ -34,12 +39,7 @@ class SizedClassifier(ImageClassifier):
     ) -> None:
         if not isinstance(backbone, nn.Module):
             backbone = MODELS.build(backbone)
-        try:
-            widths = output_channels(backbone)
-        except ValueError:
-            if not head.get("in_channels"):
-                raise
-            widths = [head["in_channels"]]
+        widths = output_channels(backbone, head.get("in_channels"))
         width = head.get("in_channels") or widths[-1]
         if isinstance(neck, dict) and neck["type"] == "StagePooling":
             width = neck.get("channels") or sum(widths)

@@ -1,0 +1,16 @@
+"""Work before the first step, shared among the ranks."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from mmengine import dist
+
+
+def across_ranks(work: Callable[[Sequence[str]], Any], paths: Sequence[str]) -> list[Any]:
+    """Run ``work`` on a share of the paths on each rank, and give all ranks all results, in order.
+
+    ``work`` returns one result for each path of its share.
+    """
+    rank, ranks = dist.get_dist_info()
+    parts = dist.all_gather_object(work(paths[rank::ranks]))
+    return [parts[i % ranks][i // ranks] for i in range(len(paths))]
