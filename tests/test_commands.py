@@ -220,17 +220,26 @@ def test_an_export_predicts_the_same_at_any_batch(any_run, leaves, tmp_path):
     assert sys.prefix.encode() not in Path(out).read_bytes()
 
 
-def test_an_int8_export_predicts_without_torch(gaeor, gaeor_run, leaves, tmp_path):
-    gaeor("export", gaeor_run["model"], "--out", tmp_path / "m.onnx", "--int8")
+# Whitening magnifies rounding, so the closed-form head has a bound of its own.
+@pytest.mark.parametrize(
+    ("neck", "stages", "bound"),
+    [("GlobalAveragePooling", [1], 0.02), ("StagePooling", [0, 1], 0.05)],
+)
+def test_an_int8_export_predicts_without_torch(
+    neck, stages, bound, gaeor, swin_config, leaves, tmp_path
+):
+    options = {"model.neck.type": neck, "model.backbone.out_indices": stages}
+    model = apis.train(swin_config, leaves, tmp_path / "run", options=options)["model"]
+    gaeor("export", model, "--out", tmp_path / "m.onnx", "--int8")
     assert b"MatMulInteger" in (tmp_path / "m.onnx").read_bytes()
     code = (
         "import sys; from gaeor_mm.cli.main import main; main(); assert 'torch' not in sys.modules"
     )
     arguments = ["predict", tmp_path / "m.onnx", leaves / "test", "--out", tmp_path / "p.csv"]
     finish(start(sys.executable, "-c", code, *arguments))
-    expected = probabilities(gaeor_run["model"], leaves / "test").max(axis=1)
+    expected = probabilities(model, leaves / "test").max(axis=1)
     assert np.allclose(
-        [float(r["probability"]) for r in table(tmp_path / "p.csv")], expected, atol=0.05
+        [float(r["probability"]) for r in table(tmp_path / "p.csv")], expected, atol=bound
     )
 
 
