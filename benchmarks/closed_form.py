@@ -11,11 +11,13 @@ from torch import Tensor
 from benchmarks.study import print_table
 from gaeor_mm.data.reader import read_catalog
 from gaeor_mm.evaluation.scores import outcome, summarise
-from gaeor_mm.inference.features import BACKBONES, extract, pretrained_extractor
+from gaeor_mm.inference.extractors import BACKBONES, pretrained_extractor
+from gaeor_mm.inference.features import extract
 from gaeor_mm.inference.in_torch import TorchPredictor
 from gaeor_mm.inference.solving import number
 from gaeor_mm.memory import reuse_freed_memory
-from gaeor_mm.models.closed_form import SHRINKAGE, calibrate, cross_validate, fit_discriminant
+from gaeor_mm.models.calibration import calibrate, cross_validate
+from gaeor_mm.models.closed_form import SHRINKAGE, fit_discriminant
 from gaeor_mm.models.necks.stage_pooling import pool_stages
 
 
@@ -40,12 +42,13 @@ def study(data: Path, backbone: str) -> dict[str, str]:
     (labels, groups), truths = number(known, catalog.classes), number(held, catalog.classes)[0]
 
     def validated(features: Tensor, shrinkage: float = SHRINKAGE) -> str:
-        cosines, wanted = cross_validate(features, labels, groups, classes, shrinkage)
+        cosines, wanted, *_ = cross_validate(features, labels, groups, classes, shrinkage)
         return f"{100 * (cosines.argmax(dim=1) == wanted).float().mean():.1f}"
 
-    scale, floor = calibrate(*cross_validate(train, labels, groups, classes))
+    scale, floor = calibrate(cross_validate(train, labels, groups, classes))
     logits = scale * fit_discriminant(train, labels, classes).cosines(test)
-    scores = summarise(list(map(outcome, logits.softmax(dim=1).numpy(), truths.tolist())))
+    outcomes = list(map(outcome, logits.softmax(dim=1).numpy(), truths.tolist()))
+    scores = summarise(outcomes)
     flagged = logits.amax(dim=1) < (floor or 0)
     last = predictor.model.backbone(predictor.inputs(predictor.prepare(known[0].path)[None]))[-1]
     return {
@@ -55,6 +58,7 @@ def study(data: Path, backbone: str) -> dict[str, str]:
         "… with the last stage only": validated(train[..., -last.shape[1] :]),
         "… without whitening": validated(train, 1.0),
         "Test top-1": f"{scores['top1']:.1f}",
+        "Test mean probability, %": f"{100 * np.mean([o.confidence for o in outcomes]):.1f}",
         "Test calibration error": f"{scores['ece']:.3f}",
         "Known test images flagged, %": f"{100 * flagged.float().mean():.1f}",
         "AUROC of the flag": f"{unfamiliar_auroc(train, labels, test, truths):.3f}",

@@ -106,11 +106,13 @@ def test_fit_tells_generated_cultivars_apart_and_flags_a_stranger(gaeor, tmp_pat
     assert (
         "Top-1 100.0%" in gaeor("fit", data, "--out", tmp_path / "m.safetensors", "--views", 2).out
     )
-    split = table(tmp_path / "m.split.csv")
+    first, split = tmp_path / "m.safetensors", table(tmp_path / "m.split.csv")
     assert sum(row["split"] == "test" for row in split) == 4
     (stranger,) = apis.predict(tmp_path / "m.safetensors", noise(tmp_path / "noise.png", 0))
     assert stranger.unfamiliar
     assert apis.report(tmp_path / "m.safetensors", data, tmp_path / "r.html")["images"] == 4
+    again = apis.fit(data, tmp_path / "n.safetensors", base=tmp_path / "m.safetensors", views=2)
+    assert np.allclose(probabilities(again["model"], data), probabilities(first, data), atol=1e-4)
 
 
 def test_fit_adds_a_cultivar_to_any_base(any_run, leaves, tmp_path):
@@ -128,6 +130,26 @@ def test_fit_adds_a_cultivar_to_any_base(any_run, leaves, tmp_path):
 def test_fit_does_not_score_what_its_base_trained_on(gaeor_run, leaves, tmp_path):
     result = apis.fit(leaves / "train", tmp_path / "m.safetensors", base=gaeor_run["model"])
     assert result["top1"] is None and "left out images" in result["notes"][0]
+
+
+def test_fit_calibrates_only_on_images_that_are_new_to_its_base(
+    gaeor_run, transfg_run, fitted_run, leaves, tmp_path
+):
+    def scale(model):
+        return model.head.fc.weight.norm(dim=1).median().item()
+
+    base, refit = apis.load_model(gaeor_run["model"]), apis.load_model(fitted_run["model"])
+    assert scale(refit) == pytest.approx(scale(base)) and refit.card.unfamiliar_below is None
+    assert "keep the base's scale, and nothing is flagged" in fitted_run["notes"][0]
+    plain = apis.fit(leaves, tmp_path / "plain.safetensors", base=transfg_run["model"])
+    assert "uncalibrated" in plain["notes"][0]
+
+    new = apis.fit(leaves / "test", tmp_path / "new.safetensors", base=gaeor_run["model"])
+    again = apis.fit(leaves / "test", tmp_path / "again.safetensors", base=new["model"])
+    first, second = (apis.load_model(run["model"]) for run in (new, again))
+    assert new["notes"] == [] and first.card.unfamiliar_below is not None
+    assert second.card.unfamiliar_below == first.card.unfamiliar_below
+    assert scale(second) == pytest.approx(scale(first))
 
 
 def test_fit_takes_one_image_a_class(gaeor_run, tmp_path):

@@ -6,14 +6,14 @@ import torch
 import transformers
 from mmpretrain.models import SwinTransformer
 from safetensors.torch import save_file
-from support import scramble
+from support import labelled, scramble
 
 from gaeor_mm import apis
 from gaeor_mm.errors import InputError
-from gaeor_mm.inference.features import pretrained_extractor
-from gaeor_mm.models import FusedSwin, FusedViT
+from gaeor_mm.inference.extractors import BACKBONES, SOURCES, pretrained_extractor
+from gaeor_mm.models import FusedSwin, FusedViT, MapConvNeXt
 from gaeor_mm.weights.model_file import build_model
-from gaeor_mm.weights.pretrained import load_backbone
+from gaeor_mm.weights.pretrained import load_backbone, locate
 
 SWIN_T = "microsoft/swin-tiny-patch4-window7-224"
 # Swin-B's depths and heads, and so all of its keys, at an eighth of its width.
@@ -50,6 +50,51 @@ def test_dinov2_matches_transformers():
     theirs = transformers.AutoModel.from_pretrained("facebook/dinov2-small").eval()
     ours = pretrained_extractor("dinov2").backbone(images)[-1]
     torch.testing.assert_close(ours, theirs(images).pooler_output, atol=1e-3, rtol=0)
+
+
+@torch.no_grad()
+def test_the_default_extractor_joins_timms_convnext_and_dinov2():
+    images = torch.randn(1, 3, 224, 224)
+    *maps, token = pretrained_extractor().backbone(images)
+    theirs = timm.create_model("convnext_tiny.fb_in22k", pretrained=True, features_only=True).eval()
+    for ours, raw in zip(maps, theirs(images), strict=True):
+        expected = torch.layer_norm(raw.movedim(1, 3), raw.shape[1:2], eps=1e-6)
+        torch.testing.assert_close(ours.movedim(1, 3), expected, atol=1e-4, rtol=0)
+    torch.testing.assert_close(token, pretrained_extractor("dinov2").backbone(images)[-1])
+
+
+def test_local_weights_choose_the_backbone_in_any_order(monkeypatch):
+    files = {name: locate(source) for name, source in SOURCES.items()}
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", None)
+    for name, file in files.items():
+        assert pretrained_extractor(None, [file]).card.model["backbone"] == BACKBONES[name]
+    both = pretrained_extractor(None, [files["dinov2"], files["convnext"]])
+    assert both.card.model["backbone"] == BACKBONES["convnext+dinov2"]
+    for name, given, named in [
+        ("swint", ["dinov2"], "is not the weights of swint"),
+        (None, ["dinov2", "dinov2"], "each network once"),
+        (None, ["dinov2", "swint"], "must be one of"),
+    ]:
+        with pytest.raises(InputError, match=named):
+            pretrained_extractor(name, [files[network] for network in given])
+
+
+@torch.no_grad()
+def test_a_config_takes_convnext_in_mmpretrains_layout(tmp_path):
+    arch = dict(depths=[1, 1, 2, 1], channels=[4, 8, 12, 16])
+    theirs = scramble(MapConvNeXt(arch=arch))
+    theirs.norm3.reset_parameters()
+    state = {f"backbone.{name}": tensor for name, tensor in theirs.state_dict().items()}
+    torch.save({"state_dict": state}, tmp_path / "zoo.pth")
+    start = dict(type="Pretrained", checkpoint=str(tmp_path / "zoo.pth"))
+    backbone = dict(
+        _delete_=True, type="MapConvNeXt", arch=arch, out_indices=[2, 3], init_cfg=start
+    )
+    model = configured("gaeor_swint_custom", model=dict(backbone=backbone))
+    images = torch.randn(2, 3, 64, 64)
+    torch.testing.assert_close(model.backbone(images)[-1], theirs(images)[-1])
+    assert model.head.in_channels == 28
+    assert all(term.isfinite() for term in model.loss(images, labelled(0, 1)).values())
 
 
 def swin_in_layout(layout, images, folder):

@@ -114,8 +114,9 @@ def add_commands(commands: Any) -> None:
     add = command(fit, "make a model in minutes, in closed form", "data", "--strict", "--device")
     add("--out", required=True, metavar="MODEL", help="the .safetensors file to write")
     add("--base", metavar="MODEL", help="use this model's backbone")
-    add("--backbone", choices=["dinov2", "swint"], default="dinov2", help="without --base")
-    add("--weights", metavar="FILE", help="the backbone's weights, in place of the download")
+    backbones = ["convnext+dinov2", "convnext", "dinov2", "swint"]
+    add("--backbone", choices=backbones, help="default: that of --weights, or else the first")
+    add("--weights", action="append", metavar="FILE", help="in place of a download; one a network")
     add("--views", type=int, metavar="N", help="turned and flipped views of an image, 1 to 8")
 
     add = command(predict, "name the class of each image", "model", "paths", "--device")

@@ -15,7 +15,8 @@ from gaeor_mm.engine.ranks import across_ranks
 from gaeor_mm.errors import InputError, listing
 from gaeor_mm.inference.features import extract
 from gaeor_mm.inference.in_torch import TorchPredictor
-from gaeor_mm.inference.solving import enough_views, solve
+from gaeor_mm.inference.solving import enough_views, number, solve
+from gaeor_mm.models.calibration import best_scale, cross_validate
 from gaeor_mm.weights.card import ModelCard
 from gaeor_mm.weights.layouts import classifier_state
 from gaeor_mm.weights.model_file import attach_card, load_tensors, require_safe
@@ -76,11 +77,14 @@ def load_start(model: nn.Module, stored: Stored, classes: tuple[str, ...], purpo
 
 
 def solve_start(model: Any, card: ModelCard, samples: Sequence[Sample]) -> None:
-    """Start a ``StagePooling`` neck and its head where ``gaeor fit`` would leave them."""
+    """Start a ``StagePooling`` neck and its head from the closed form of ``gaeor fit``."""
     views = enough_views(len(samples), len(card.classes))
     predictor, paths = TorchPredictor(attach_card(model, card)), [s.path for s in samples]
-    features = across_ranks(lambda own: extract(predictor, own, views), paths)
-    solve(model, torch.stack(features), samples, card.classes)
+    features = torch.stack(across_ranks(lambda own: extract(predictor, own, views), paths))
+    labels, groups = number(samples, card.classes)
+    held = cross_validate(features, labels, groups, len(card.classes))
+    # Not raised by ``as_if_complete``, since training goes on to make the model surer.
+    solve(model, features, labels, best_scale(held.cosines, held.labels))
     for parameter in (*model.neck.parameters(), *model.head.parameters()):
         dist.broadcast(parameter.data)  # Unlike processors would round differently.
     print_log("Solved the head in closed form, to start from", "current")

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from gaeor_mm.data.catalog import Sample
 from gaeor_mm.inference.features import VIEWS
-from gaeor_mm.models.closed_form import calibrate, cross_validate, fit_discriminant
+from gaeor_mm.models.closed_form import fit_discriminant
 
 VIEWS_A_CLASS = 24  # Three images get all eight views each; more images need fewer.
 
@@ -28,18 +28,10 @@ def number(samples: Sequence[Sample], classes: Sequence[str]) -> tuple[Tensor, T
     return labels, torch.tensor([groups[sample.group or sample.path] for sample in samples])
 
 
-def solve(
-    model: Any, features: Tensor, samples: Sequence[Sample], classes: Sequence[str]
-) -> float | None:
-    """Set the model's neck and head, and return the top logit below which an image is unfamiliar.
-
-    Args:
-        features: The samples' (N, views, D) pooled stages.
-    """
-    labels, groups = number(samples, classes)
-    fitted = fit_discriminant(features, labels, len(classes))
-    scale, floor = calibrate(*cross_validate(features, labels, groups, len(classes)))
+def solve(model: Any, features: Tensor, labels: Tensor, scale: float) -> None:
+    """Set the model's neck and head from (N, views, D) pooled stages."""
+    classes = model.head.num_classes
+    fitted = fit_discriminant(features, labels, classes)
     model.neck.whiten.load_state_dict({"weight": fitted.weight, "bias": fitted.bias})
-    bias = torch.zeros(len(classes))
+    bias = torch.zeros(classes)
     model.head.fc.load_state_dict({"weight": scale * fitted.prototypes, "bias": bias})
-    return floor

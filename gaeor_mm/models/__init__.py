@@ -1,5 +1,7 @@
 """The networks and their losses. Nothing here reads or writes a file."""
 
+from gaeor_mm.models.backbones.convnext import MapConvNeXt
+from gaeor_mm.models.backbones.joined import JoinedBackbones
 from gaeor_mm.models.backbones.swin import FusedSwin
 from gaeor_mm.models.backbones.vit import FusedViT
 from gaeor_mm.models.classifiers.gaeor import GAEor
@@ -18,6 +20,8 @@ __all__ = [
     "FusedSwin",
     "FusedViT",
     "GAEor",
+    "JoinedBackbones",
+    "MapConvNeXt",
     "PartSelection",
     "PolarHead",
     "SDANeck",

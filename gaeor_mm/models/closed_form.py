@@ -8,9 +8,6 @@ import torch.nn.functional as F
 from torch import Tensor
 
 SHRINKAGE = 0.3  # towards a multiple of the identity
-FOLDS = 6
-FALSE_ALARMS = 0.05  # the share of held-out training images that would count as unfamiliar
-UNCALIBRATED_SCALE = 20.0
 
 
 class Discriminant(NamedTuple):
@@ -45,39 +42,3 @@ def fit_discriminant(
     weight = weight.to(features.dtype)
     prototypes = F.normalize((means - centre) @ weight.T, dim=1) * (counts > 0)
     return Discriminant(weight, -weight @ centre, prototypes)
-
-
-def cross_validate(
-    features: Tensor, labels: Tensor, groups: Tensor, classes: int, shrinkage: float = SHRINKAGE
-) -> tuple[Tensor, Tensor]:
-    """The cosines and labels of images, first view, each from a fit without the image's group.
-
-    An image is left out if its class has no other group. Groups should be numbered class by
-    class, so that a fold takes few of any one.
-    """
-    cosines, truths = [features.new_zeros(0, classes)], [labels[:0]]
-    for fold in range(FOLDS):
-        held = groups % FOLDS == fold
-        scored = held & torch.isin(labels, labels[~held])
-        if scored.any() and len(labels[~held].unique()) > 1:
-            fitted = fit_discriminant(features[~held], labels[~held], classes, shrinkage)
-            cosines.append(fitted.cosines(features[scored, 0]))
-            truths.append(labels[scored])
-    return torch.cat(cosines), torch.cat(truths)
-
-
-def calibrate(cosines: Tensor, labels: Tensor) -> tuple[float, float | None]:
-    """From held-out cosines: the factor that makes them logits, and the top logit below which an
-    image is unfamiliar."""
-    if not len(labels):
-        return UNCALIBRATED_SCALE, None
-    # Platt's smoothing: without it, a handful of images, all right, would imply certainty.
-    smoothing = 1 / (len(labels) + 2)
-    wanted = (1 - smoothing) * F.one_hot(labels, cosines.shape[1]) + smoothing / cosines.shape[1]
-
-    def brier(scale: float) -> float:
-        """Under the log loss, a few hopeless images would make all the others too unsure."""
-        return float(F.mse_loss((scale * cosines).softmax(dim=1), wanted))
-
-    scale = min(torch.logspace(0, 2.5, 60).tolist(), key=brier)
-    return scale, scale * float(cosines.amax(dim=1).quantile(FALSE_ALARMS))

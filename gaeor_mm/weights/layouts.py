@@ -1,4 +1,4 @@
-"""Other libraries' names for Swin's and ViT's tensors, turned into MMPretrain's."""
+"""Other libraries' names for our backbones' tensors, turned into MMPretrain's."""
 
 import re
 
@@ -37,6 +37,14 @@ _VIT: Rules = [
     (r"^norm\.", "ln1."),
     (r"\.(layer_scale1\.lambda1|ls1\.gamma)", ".attn.gamma1.weight"),
     (r"\.(layer_scale2\.lambda1|ls2\.gamma)", ".ffn.gamma2.weight"),
+]
+_CONVNEXT: Rules = [
+    (r"^backbone\.", ""),
+    (r"^stem\.", "downsample_layers.0."),
+    (r"^stages\.(\d+)\.downsample\.", r"downsample_layers.\1."),
+    (r"\.blocks\.", "."),
+    (r"\.conv_dw\.", ".depthwise_conv."),
+    (r"\.mlp\.fc", ".pointwise_conv"),
 ]
 
 
@@ -86,6 +94,11 @@ def vit_state(state: State) -> State:
     state = _renamed(state, _COMMON + _VIT)
     last = _count(state, r"layers\.(\d+)\.")
     return _joined_qkv(_renamed(state, [(r"^encoder\.part_layer\.", f"layers.{last}.")]))
+
+
+def convnext_state(state: State) -> State:
+    """ConvNeXt's tensors from MMPretrain's or timm's layout."""
+    return _renamed(state, _CONVNEXT)
 
 
 def classifier_state(state: State) -> State:

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from mmengine.logging import print_log
-from mmpretrain.models import SwinTransformer
+from mmpretrain.models import ConvNeXt, SwinTransformer
 from mmpretrain.registry import WEIGHT_INITIALIZERS
 
 from gaeor_mm.errors import InputError, listing
-from gaeor_mm.weights.layouts import State, swin_state, vit_state
+from gaeor_mm.weights.layouts import State, convnext_state, swin_state, vit_state
 from gaeor_mm.weights.stored import read_stored
 
 OPTION = "--cfg-options model.backbone.init_cfg.checkpoint=FILE (gaeor fit: --weights FILE)"
@@ -68,9 +68,16 @@ def _for_vit(backbone: Any, state: State) -> State:
     return state
 
 
+def _for_convnext(backbone: Any, state: State) -> State:
+    # A pretrained output norm was learned on the map's mean, so ours start with no scale or shift.
+    norms = {name: t for name, t in backbone.state_dict().items() if name.startswith("norm")}
+    return convnext_state(state) | norms
+
+
 def load_backbone(backbone: Any, source: str) -> None:
-    """Load every tensor of a Swin or ViT, or raise an error that names those it can't."""
-    adapt = _for_swin if isinstance(backbone, SwinTransformer) else _for_vit
+    """Load every tensor of a Swin, ConvNeXt or ViT, or raise an error naming those it can't."""
+    adapters = ((SwinTransformer, _for_swin), (ConvNeXt, _for_convnext), (object, _for_vit))
+    adapt = next(function for kind, function in adapters if isinstance(backbone, kind))
     state, wanted = adapt(backbone, read_stored(locate(source)).tensors), backbone.state_dict()
     faults = [
         f"{name} ({list(state[name].shape)}, not {list(tensor.shape)})"

@@ -8,7 +8,7 @@ from torch import nn
 
 
 def output_channels(backbone: Any, stated: int | None) -> list[int]:
-    """The channels of each of a Swin's or ViT's outputs, or of a ResNet's last.
+    """The channels of each of a Swin's, ConvNeXt's or ViT's outputs, or of a ResNet's last.
 
     Any other backbone is taken to have one output, of the ``stated`` width.
     """

@@ -1,0 +1,23 @@
+"""Several backbones as one."""
+
+from typing import Any
+
+from mmengine.model import BaseModule, ModuleList
+from mmpretrain.registry import MODELS
+from torch import Tensor
+
+
+@MODELS.register_module()
+class JoinedBackbones(BaseModule):
+    """Shows the image to each backbone, and gives all their outputs in turn.
+
+    Args:
+        members: The backbones' configs.
+    """
+
+    def __init__(self, members: list[dict[str, Any]]) -> None:
+        super().__init__()
+        self.members = ModuleList(MODELS.build(member) for member in members)
+
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        return tuple(output for member in self.members for output in member(images))
