@@ -40,7 +40,8 @@ def measure(model: Any, paths: list[str]) -> dict[str, float]:
     figures, distances = defaultdict(list), []
     for pixels in map(predictor.prepare, paths):
         inputs, leaf = predictor.inputs(pixels[None]), leaf_mask(pixels)
-        warped, _, grid = model.sda(inputs, model.backbone(inputs)[-1])
+        maps = model.backbone(inputs)
+        warped, _, grid = model.amplify(inputs, maps, model.head(model.neck(maps)).argmax(dim=1))
         details, warped_leaf = model.backbone(warped)[-1], sample(leaf, grid)
         on_leaf = F.adaptive_avg_pool2d(warped_leaf, details.shape[2:]).flatten(1) > 0.1
         anchor, selected = find_pattern(details, head.strength)
@@ -66,15 +67,15 @@ def measure(model: Any, paths: list[str]) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("config", help="the config that trained the model")
+    parser.add_argument("config", help="names the weights that the model started from")
     parser.add_argument("model", type=Path)
     parser.add_argument("--data", type=Path, required=True)
     args = parser.parse_args()
 
     torch.manual_seed(0)
     trained, cfg = apis.load_model(args.model), apis.load_config(args.config)
-    cfg.model.head.num_classes = len(trained.card.classes)
-    fresh = build_model({**cfg.model, "data_preprocessor": cfg.data_preprocessor})
+    backbone = {**trained.card.model["backbone"], "init_cfg": cfg.model.backbone.init_cfg}
+    fresh = build_model({**trained.card.model, "backbone": backbone})
     fresh.init_weights()
     paths = [sample.path for sample in read_catalog(args.data).split("test")]
     before, after = measure(attach_card(fresh, trained.card), paths), measure(trained, paths)

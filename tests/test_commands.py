@@ -12,7 +12,7 @@ import onnx
 import onnxruntime
 import pytest
 from PIL import Image
-from support import finish, noise, start
+from support import ROOT, finish, noise, start
 
 from gaeor_mm import apis
 from gaeor_mm.cli.main import main
@@ -240,6 +240,17 @@ def test_an_export_predicts_the_same_at_any_batch(any_run, leaves, tmp_path):
     assert json.loads(metadata["classes"]) == ["cultivar_01", "cultivar_02", "cultivar_03"]
     assert json.loads(metadata["preprocessing"])["center_crop"] == 56
     assert sys.prefix.encode() not in Path(out).read_bytes()
+
+
+def test_joined_backbones_refit_explain_and_export(leaves, tmp_path):
+    base, path = (
+        ROOT / "tests/fixtures/format1/joined.safetensors",
+        leaves / "test/cultivar_01/4.png",
+    )
+    model = apis.fit(leaves, tmp_path / "m.safetensors", base=base)["model"]
+    assert gather_evidence(open_in_torch(model), str(path)).occlusion.std() > 0
+    out = apis.export(model, tmp_path / "m.onnx")["model"]
+    assert np.allclose(probabilities(out, leaves), probabilities(model, leaves), atol=1e-4)
 
 
 # Whitening magnifies rounding, so the closed-form head has a bound of its own.

@@ -26,7 +26,7 @@ def edited(source, out, change):
 
 
 @pytest.mark.parametrize(
-    "name", ["gaeor.safetensors", "transfg.safetensors", "fit.safetensors", "gaeor.pth"]
+    "name", ["gaeor.pth", *(f"{n}.safetensors" for n in ("gaeor", "transfg", "fit", "joined"))]
 )
 def test_format_1_still_opens_and_predicts_the_same(name):
     """The fixtures stand for users' files: never make them again."""
