@@ -62,6 +62,17 @@ def test_transfer_moves_only_the_classification_branch(detached):
     assert (model.sda.generator.weight.grad is None) == detached
 
 
+@pytest.mark.parametrize(
+    ("config", "reaches"), [("gaeor_swinb_cotton80", False), ("ablations/gaeor_as_printed", True)]
+)
+def test_the_warps_gradient_stops_at_the_generator(config, reaches):
+    model = scramble(tiny_model(config), 0.05)
+    maps = model.backbone(IMAGES)
+    model.amplify(IMAGES, maps, torch.tensor([0, 3])).images.square().sum().backward()
+    assert model.sda.generator.weight.grad.abs().sum() > 0
+    assert any(p.grad is not None for p in model.backbone.parameters()) == reaches
+
+
 def test_weights_are_those_of_eq_14():
     model = scramble(tiny_model("gaeor_swint_custom"), 0.05).eval()
     weighted = model.loss(IMAGES, labelled(0, 3))

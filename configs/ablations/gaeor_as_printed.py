@@ -2,6 +2,7 @@
 _base_ = ["../gaeor_swinb_cotton80.py"]
 
 model = dict(
+    sda=dict(detached=False),
     polar_head=dict(strength="sum", circular=False),
     head=dict(loss=dict(_delete_=True, type="CrossEntropyLoss")),
     classify_warped=False,

@@ -72,6 +72,8 @@ class SDANeck(BaseModule):
             map of the true class (Table 5).
         grid_size: The warp is solved on this many cells a side, then upsampled.
         fwhm: The kernel's full width at half maximum, as a share of the image's side.
+        detached: Let the gradient through the warp train the generator, but not the features that
+            it reads.
     """
 
     def __init__(
@@ -80,11 +82,12 @@ class SDANeck(BaseModule):
         feedback: str = "learned",
         grid_size: int = 31,
         fwhm: float = 13 / 30,
+        detached: bool = True,
     ) -> None:
         super().__init__()
         if feedback not in ("learned", "cam"):
             raise ValueError(f"feedback must be 'learned' or 'cam', not {feedback!r}")
-        self.grid_size, self.fwhm = grid_size, fwhm
+        self.grid_size, self.fwhm, self.detached = grid_size, fwhm, detached
         self.generator = nn.Conv2d(in_channels, 1, 1) if feedback == "learned" else None
         for parameter in self.parameters():
             nn.init.zeros_(parameter)  # A flat map: training starts from the unwarped image.
@@ -93,7 +96,7 @@ class SDANeck(BaseModule):
     def feedback(self, features: Tensor) -> Tensor:
         """Eq. 2: (B, C, H, W) features to a (B, H, W) map in [0, 1]."""
         assert self.generator is not None, "CAM feedback needs the class activation map"
-        return self.generator(features)[:, 0].sigmoid()
+        return self.generator(features.detach() if self.detached else features)[:, 0].sigmoid()
 
     def forward(self, images: Tensor, features: Tensor, cam: Tensor | None = None) -> Amplified:
         """A (B, H, W) ``cam`` takes the place of the generator's map."""
