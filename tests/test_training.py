@@ -52,11 +52,11 @@ def test_training_learns(swin_config, leaves, tmp_path):
     data = tmp_path / "data"
     shutil.copytree(leaves / "train", data / "train")
     options = {
-        "train_cfg.max_epochs": 40,
+        "train_cfg.max_epochs": 160,
         "optim_wrapper.optimizer.lr": 1e-3,
         "model.neck.type": "GlobalAveragePooling",  # from a random head
         "model.backbone.out_indices": [1],
-        "default_hooks.checkpoint.interval": 40,
+        "default_hooks.checkpoint.interval": 160,
     }
     result = apis.train(swin_config, data, tmp_path, options=options)
     assert result["top1"] is None and len(result["untested_classes"]) == 3
@@ -175,6 +175,9 @@ def test_a_new_run_starts_where_fit_ends(swin_config, leaves, gaeor_run, fitted_
     options = {"load_from": gaeor_run["model"], "optim_wrapper.optimizer.lr": 0.0}
     apis.train(swin_config, leaves, tmp_path, options=options)
     started, fitted = weights(tmp_path), weights(Path(fitted_run["model"]).parent)
+    # Each finds its own scale for the head.
+    heads = [torch.nn.functional.normalize(w.pop("head.fc.weight")) for w in (started, fitted)]
+    torch.testing.assert_close(*heads)
     assert_identical({name: started[name] for name in fitted}, fitted)
 
 

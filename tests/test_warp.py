@@ -74,7 +74,7 @@ def test_the_warp_ignores_the_maps_scale(scale):
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
 @pytest.mark.parametrize("bias", [-15.0, -50.0, -200.0])
 def test_a_map_near_zero_stays_finite_in_half_precision(dtype, bias):
-    neck = SDANeck(8)
+    neck = SDANeck(8, detached=False)
     torch.nn.init.normal_(neck.generator.weight)
     torch.nn.init.constant_(neck.generator.bias, bias)
     features = torch.randn(2, 8, 7, 7).to(dtype).requires_grad_()
