@@ -1,6 +1,7 @@
 """``gaeor train`` and ``gaeor test``, with the flags of MMPretrain's own tools."""
 
 import argparse
+import gc
 import os
 from typing import Any
 
@@ -38,6 +39,9 @@ def _finish(result: dict[str, Any]) -> None:
         if "model" in result:
             print(f"The model is in {result['model']}")
     if distributed.is_initialized():
+        # The finished run's DDP wrapper would keep the group's threads alive into the interpreter's
+        # exit, where one that is still at work aborts the process.
+        gc.collect()
         distributed.barrier()
         distributed.destroy_process_group()
 
