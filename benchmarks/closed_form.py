@@ -9,16 +9,16 @@ from scipy.stats import mannwhitneyu
 from torch import Tensor
 
 from benchmarks.study import print_table
-from gaeor_mm.data.reader import read_catalog
 from gaeor_mm.evaluation.scores import outcome, summarise
 from gaeor_mm.inference.extractors import BACKBONES, pretrained_extractor
 from gaeor_mm.inference.features import extract
 from gaeor_mm.inference.in_torch import TorchPredictor
 from gaeor_mm.inference.solving import number
-from gaeor_mm.memory import reuse_freed_memory
 from gaeor_mm.models.calibration import calibrate, cross_validate
 from gaeor_mm.models.closed_form import SHRINKAGE, fit_discriminant
 from gaeor_mm.models.necks.stage_pooling import pool_stages
+from gaeor_mm.scans.reader import read_catalog
+from gaeor_mm.utils.memory import reuse_freed_memory
 
 
 def unfamiliar_auroc(train: Tensor, labels: Tensor, test: Tensor, truths: Tensor) -> float:

@@ -13,17 +13,17 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from mmengine.registry import init_default_scope
-from mmpretrain.registry import DATASETS
+from mmpretrain.registry import DATASETS, OPTIMIZERS
 from mmpretrain.structures import DataSample
 from torch import Tensor, nn
 
 from benchmarks.plain_transfg import PlainTransFG
 from gaeor_mm import apis
-from gaeor_mm.data.leaves import cultivar_forms, draw_leaf
-from gaeor_mm.engine.optimization import choose_precision
+from gaeor_mm.engine.optimization import choose_precision, settle_optimizer
 from gaeor_mm.inference.in_onnx import OnnxPredictor
-from gaeor_mm.memory import reuse_freed_memory
-from gaeor_mm.weights.card import describe
+from gaeor_mm.scans.generated import cultivar_forms, draw_leaf
+from gaeor_mm.utils.memory import reuse_freed_memory
+from gaeor_mm.weights.describing import describe
 from gaeor_mm.weights.model_file import attach_card, build_model
 
 CLASSES, SIZE = 1938, 448
@@ -42,8 +42,12 @@ class Setting:
     def labels(self) -> Tensor:
         return torch.arange(self.batch, device=self.device)
 
+    def samples(self) -> list[DataSample]:
+        """``set_gt_label`` would move a label without dimensions to the CPU."""
+        return [DataSample().set_gt_label(label) for label in self.labels()[:, None]]
+
     def dtype(self) -> torch.dtype:
-        return getattr(torch, choose_precision("auto") if self.device == "cuda" else "float32")
+        return getattr(torch, choose_precision({}, "auto", self.device))
 
     def autocast(self) -> torch.autocast:
         return torch.autocast("cuda", self.dtype(), enabled=self.device == "cuda")
@@ -82,12 +86,12 @@ def step(
     at: Setting, config: str, stock: bool = False, compiled: bool = False, **options: Any
 ) -> Work:
     model = _model(config, stock, **options).to(at.device)
-    images, samples = at.images(), [DataSample().set_gt_label(label) for label in at.labels()]
+    images, samples = at.images(), at.samples()
     terms = torch.compile(model.loss) if compiled else model.loss
-    kind, extra = (
-        (torch.optim.SGD, {"momentum": 0.9}) if "transfg" in config else (torch.optim.AdamW, {})
-    )
-    optimizer = kind(model.parameters(), 1e-5, fused=None if stock else True, **extra)  # type: ignore[arg-type]
+    wrapper = apis.load_config(config).optim_wrapper
+    options = settle_optimizer(wrapper, choose_precision({}, "auto", at.device))["optimizer"]
+    options = {**options, "lr": 1e-5, **({"fused": None} if stock else {})}
+    optimizer = OPTIMIZERS.build({**options, "params": model.parameters()})
     return _step(at, model, lambda: model.parse_losses(terms(images, samples))[0], optimizer)
 
 

@@ -17,11 +17,11 @@ from torch import Tensor
 
 from benchmarks.study import print_table
 from gaeor_mm import apis
-from gaeor_mm.data.reader import read_catalog
 from gaeor_mm.inference.in_torch import TorchPredictor
 from gaeor_mm.models.heads.polar import find_pattern, polar_targets
 from gaeor_mm.models.losses.geometry import angle_loss, distance_loss
 from gaeor_mm.models.necks.sda import displacement, sample
+from gaeor_mm.scans.reader import read_catalog
 from gaeor_mm.weights.model_file import attach_card, build_model
 
 

@@ -4,6 +4,7 @@ It downloads nothing. Run it on an otherwise idle machine.
 """
 
 import argparse
+import math
 import multiprocessing
 import platform
 import resource
@@ -12,6 +13,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -173,11 +175,18 @@ def main() -> None:
                 if (name == COMPILED and not args.compile) or (gpu and "CPU" in name):
                     continue
                 repeats = args.repeats or (20 if gpu else 4)
-                seconds, peak, operations = apart(measure, set_up, at, repeats)
+                try:
+                    seconds, peak, operations = apart(measure, set_up, at, repeats)
+                except (torch.OutOfMemoryError, MemoryError, BrokenProcessPool):
+                    # The kernel kills a process that takes too much. No ratio has a base then.
+                    rows.append([work, str(at.batch), name, "out of memory", "", "", ""])
+                    reference = reference or math.nan
+                    continue
                 reference, rate = reference or seconds, rates.get(work.partition("-")[2])
+                ratio = "" if math.isnan(reference) else f"{reference / seconds:.2f}×"
                 share = f"{operations / seconds / rate:.0%}" if operations and rate else ""
-                figures = [f"{seconds:.3g}", f"{reference / seconds:.2f}×", f"{peak / 1e9:.1f}"]
-                rows.append([work, str(at.batch), name, *figures, share])
+                figures = [f"{seconds:.3g}", ratio, f"{peak / 1e9:.1f}", share]
+                rows.append([work, str(at.batch), name, *figures])
                 print(*rows[-1], file=sys.stderr, flush=True)
 
     machine = torch.cuda.get_device_name() if gpu else f"{torch.get_num_threads()} threads"

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from gaeor_mm.data.reader import read_catalog
+from gaeor_mm.scans.reader import read_catalog
 
 
 def main() -> None:

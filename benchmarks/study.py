@@ -11,6 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
+from gaeor_mm import apis
+from gaeor_mm.cli.runs import parse_options
+from gaeor_mm.scans.reader import read_catalog
+
 TOOLS = Path(__file__).parent.parent / "tools"
 
 
@@ -21,11 +25,18 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--cfg-options", nargs="+", default=[], metavar="K=V", help="for every run")
 
 
+def run_key(config: str, options: list[str], data: Path) -> str:
+    """Changes with any setting that the config inherits, and with the data's labels and splits."""
+    settings = apis.load_config(config, data.resolve(), parse_options(options)).to_dict()
+    samples = read_catalog(data.resolve()).samples
+    return hashlib.sha256(repr((settings, samples)).encode()).hexdigest()[:8]
+
+
 def run(recipe: str, data: Path, seed: int, args: argparse.Namespace) -> list[dict[str, str]]:
     """Train ``"CONFIG [K=V ...]"`` unless that is done, and return its row for each test image."""
     config, *options = shlex.split(recipe)
     options = [*args.cfg_options, *options]
-    key = hashlib.sha256(repr((config, options, str(data.resolve()))).encode()).hexdigest()[:8]
+    key = run_key(config, options, data)
     name = re.sub(r"[^\w.=-]", "_", f"{data.resolve().name}-{Path(config).stem}")
     folder = args.out / f"{name}-{key}-seed{seed}"
     if not (folder / "metrics.json").exists():
@@ -41,7 +52,7 @@ def run(recipe: str, data: Path, seed: int, args: argparse.Namespace) -> list[di
             checkpoint.unlink()
     if not (folder / "outcomes.csv").exists():
         sys.exit(f"{data}: has no test images")
-    with (folder / "outcomes.csv").open(encoding="utf-8", newline="") as file:
+    with (folder / "outcomes.csv").open(encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))
 
 

@@ -1,5 +1,6 @@
 _base_ = ["gaeor_swinb_custom.py"]
 
+model = dict(head=dict(num_classes=198))
 data = dict(type="SoyAgeing", data_root="data", stage="R1")
 train_dataloader = dict(dataset=data)
 test_dataloader = dict(dataset=data)

@@ -1,5 +1,6 @@
 _base_ = ["gaeor_swinb_custom.py"]
 
+model = dict(head=dict(num_classes=1938))
 data = dict(type="SoyGlobal", data_root="data")
 train_dataloader = dict(dataset=data)
 test_dataloader = dict(dataset=data)

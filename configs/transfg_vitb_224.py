@@ -6,7 +6,9 @@ _base_ = [
     "_base_/runtime.py",
 ]
 
-model = dict(backbone=dict(img_size=224))
+# In so short a run the head starts from zero.
+zero = dict(type="Constant", layer="Linear", val=0)
+model = dict(backbone=dict(img_size=224), head=dict(init_cfg=dict(zero, _delete_=True)))
 train_dataloader = dict(batch_size=8, num_workers=1)
 val_dataloader = dict(num_workers=1)
 test_dataloader = dict(num_workers=1)

@@ -5,3 +5,4 @@ train_dataloader = dict(dataset=data)
 test_dataloader = dict(dataset=data)
 val_dataloader = val_evaluator = val_cfg = None
 strict_data = False  # A published split is used as it is; its faults go into metrics.json.
+model = dict(head=dict(num_classes=200))

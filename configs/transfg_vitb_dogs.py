@@ -6,3 +6,5 @@ test_dataloader = dict(dataset=data)
 val_dataloader = val_evaluator = val_cfg = None
 strict_data = False  # A published split is used as it is; its faults go into metrics.json.
 optim_wrapper = dict(optimizer=dict(lr=0.003))
+model = dict(head=dict(num_classes=120))
+train_cfg = dict(max_iters=20000)  # Our choice, about 27 epochs: the paper gives no length.

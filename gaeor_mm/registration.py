@@ -1,4 +1,9 @@
-"""Tells MMPretrain's registries where our components are."""
+"""Tells MMEngine and MMPretrain where our components, models and checkpoint reader are."""
+
+from typing import Any
+
+from gaeor_mm.compat import patches
+from gaeor_mm.utils.files import CONFIGS
 
 LOCATIONS = {
     "MODELS": "gaeor_mm.models",
@@ -16,8 +21,21 @@ LOCATIONS = {
 
 def register() -> None:
     from mmpretrain import registry
+    from mmpretrain.apis import ModelHub
 
     for name, module in LOCATIONS.items():
-        table = getattr(registry, name)
-        table._locations = [*table._locations, module]
-        table._imported = False
+        patches.add_location(getattr(registry, name), module)
+    ModelHub.register_model_index(CONFIGS / "model-index.yml", CONFIGS)
+
+
+def load_from_local(filename: str, map_location: object = None) -> Any:
+    """Named as MMEngine's own, since its log quotes the name. Tensors arrive on the CPU."""
+    from gaeor_mm.weights.stored import read_content
+
+    return read_content(filename)
+
+
+def extend_runner() -> None:
+    patches.replace_local_loader(load_from_local)
+    patches.honour_runner_type()
+    patches.cycle_stand_in_loaders()

@@ -8,7 +8,7 @@ from hypothesis import settings
 from support import SWIN, VIT, write_config
 
 from gaeor_mm import apis
-from gaeor_mm.data.leaves import generate_leaves
+from gaeor_mm.scans.generated import generate_leaves
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

@@ -120,6 +120,12 @@ def metrics(folder):
     return json.loads((Path(folder) / "metrics.json").read_text())
 
 
+def logged(folder, name):
+    """A scalar at each step of the folder's run."""
+    rows = next(Path(folder).glob("*/vis_data/scalars.json")).read_text().splitlines()
+    return [row[name] for row in map(json.loads, rows) if name in row]
+
+
 def weights(folder):
     return load_file(Path(folder) / "model.safetensors")
 

@@ -16,11 +16,11 @@ from support import ROOT, finish, noise, start
 
 from gaeor_mm import apis
 from gaeor_mm.cli.main import main
-from gaeor_mm.data.leaves import generate_leaves
 from gaeor_mm.inference.evidence import gather_evidence
 from gaeor_mm.inference.in_onnx import OnnxPredictor
 from gaeor_mm.inference.opening import open_in_torch
 from gaeor_mm.inference.quantising import quantise
+from gaeor_mm.scans.generated import generate_leaves
 
 
 @pytest.fixture
@@ -297,3 +297,15 @@ def test_an_export_that_disagrees_is_not_written(gaeor, transfg_run, tmp_path, m
         in gaeor("export", transfg_run["model"], "--out", tmp_path / "m.onnx", status=1).err
     )
     assert list(tmp_path.iterdir()) == []
+
+
+def test_no_strict_goes_on_past_a_leak_and_says_so(gaeor, gaeor_run, leaves, tmp_path):
+    data = shutil.copytree(leaves, tmp_path / "data")
+    shutil.copy(data / "test/cultivar_01/4.png", data / "test/cultivar_02/again.png")
+    for command in (
+        ["fit", data, "--base", gaeor_run["model"], "--out", tmp_path / "m.safetensors"],
+        ["report", gaeor_run["model"], data, "--out", tmp_path / "r.html"],
+    ):
+        assert "different labels" in gaeor(*command, status=1).err and not command[-1].exists()
+        said = gaeor(*command, "--no-strict")
+        assert "different labels" in said.err and "on 10 images" in said.out

@@ -1,16 +1,19 @@
 """Each work-around, beside the upstream failure that it answers."""
 
 import logging
+import os
 import pickle
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from mmengine import Config
 from support import finish, start
 
-from gaeor_mm import compat
+from gaeor_mm.compat import runner as compat
+from gaeor_mm.compat.distributed import start_process_group
 from gaeor_mm.weights.stored import read_stored
 
 
@@ -53,11 +56,39 @@ def test_a_runners_checkpoint_opens_with_weights_only_on(gaeor_run):
 def test_workers_persist_only_if_there_are_any():
     with pytest.raises(ValueError, match="persistent_workers"):
         torch.utils.data.DataLoader([0], persistent_workers=True)
-    options = compat.loader_options({"num_workers": 0, "persistent_workers": True})
+    options = compat.loader_options({"num_workers": 0, "persistent_workers": True}, "cpu")
     assert list(torch.utils.data.DataLoader([0], **options)) == [0]
-    assert compat.loader_options({"num_workers": 1})["persistent_workers"]
+    assert compat.loader_options({"num_workers": 1}, "cpu")["persistent_workers"]
 
 
 def test_only_upstreams_stale_notices_are_kept_off_the_console():
     assert not compat.is_news(logging.makeLogRecord({"msg": '"FileClient" will be deprecated'}))
     assert compat.is_news(logging.makeLogRecord({"msg": "Saving checkpoint at 1 epochs"}))
+
+
+def test_find_loader_comes_back_where_python_lacks_it():
+    code = """
+import pkgutil
+vars(pkgutil).pop("find_loader", None)
+import gaeor_mm
+from mmengine.utils.dl_utils import mmcv_full_available
+assert mmcv_full_available() is False
+"""
+    finish(start(sys.executable, "-c", code))
+
+
+def test_mpi_ranks_take_their_own_gpu_and_wait_long(monkeypatch):
+    asked = {}
+    environment = {"LOCAL_RANK": "0", "OMPI_COMM_WORLD_LOCAL_RANK": "3"}
+    monkeypatch.setattr(os, "environ", environment)
+    monkeypatch.setattr("mmengine.dist.init_dist", lambda _, **options: asked.update(options))
+    start_process_group("mpi", "cuda", {"backend": "nccl"})
+    assert environment["LOCAL_RANK"] == "3" and asked["timeout"] > 3600
+
+
+@pytest.mark.parametrize(("turn", "bgr"), [(1 / 3, (0, 255, 0)), (-1 / 3, (255, 0, 0))])
+def test_hue_turns_either_way(turn, bgr):
+    import mmcv
+
+    red = np.full((2, 2, 3), (0, 0, 255), np.uint8)
+    assert np.abs(mmcv.adjust_hue(red, turn, backend="pillow")[0, 0] - np.array(bgr)).max() < 10

@@ -9,9 +9,9 @@ import pytest
 from PIL import Image, ImageCms
 from support import noise
 
-from gaeor_mm.data import cache
-from gaeor_mm.data.images import read_scan
 from gaeor_mm.errors import InputError
+from gaeor_mm.scans import cache
+from gaeor_mm.scans.images import read_scan
 
 RGB = np.random.default_rng(0).integers(4, size=(24, 32, 3), dtype=np.uint8) * 80
 GREY = np.repeat(RGB[..., :1], 3, axis=2)

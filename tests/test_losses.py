@@ -1,4 +1,5 @@
 import cmath
+import itertools
 import math
 
 import pytest
@@ -6,8 +7,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from mmpretrain.models import LabelSmoothLoss
+from support import labelled
 
-from gaeor_mm.models import ContrastiveLoss, PolarHead, SmoothCrossEntropy
+from gaeor_mm.errors import InputError
+from gaeor_mm.models import ContrastiveClsHead, ContrastiveLoss, PolarHead, SmoothCrossEntropy
 from gaeor_mm.models.heads.polar import find_pattern
 from gaeor_mm.models.losses.geometry import angle_loss, transfer_loss
 
@@ -108,3 +111,25 @@ def test_contrastive_loss_equals_the_sum_over_pairs(seed, size, margin):
             similarity = float(a @ b / a.norm() / b.norm())
             total += 1 - similarity if label_a == label_b else max(similarity - margin, 0)
     assert float(ContrastiveLoss(margin)(features, labels)) == pytest.approx(total / size**2)
+
+
+def test_mixed_images_cost_the_mean_over_their_classes():
+    features, shares, loss = (
+        torch.randn(3, 4),
+        torch.rand(3, 2).softmax(dim=1),
+        ContrastiveLoss(0.1),
+    )
+    expected = sum(
+        shares[range(3), labels].prod() * loss(features, torch.tensor(labels))
+        for labels in itertools.product(range(2), repeat=3)
+    )
+    torch.testing.assert_close(loss(features, shares), expected)
+
+    head = ContrastiveClsHead(
+        dict(type="ContrastiveLoss", margin=0.1), num_classes=2, in_channels=4
+    )
+    samples = [sample.set_gt_score(share) for sample, share in zip(labelled(0, 0, 0), shares)]
+    torch.testing.assert_close(head.loss((features,), samples)["loss_con"], expected)
+    head.contrastive_loss = torch.nn.MSELoss()
+    with pytest.raises(InputError, match="MSELoss takes one label an image"):
+        head.loss((features,), samples)

@@ -15,6 +15,7 @@ from gaeor_mm.errors import InputError
 from gaeor_mm.weights.stored import read_stored
 
 FIXTURES = Path(__file__).parent / "fixtures" / "format1"
+TIMM = {"type": "TIMMBackbone", "model_name": "test_resnet"}
 
 
 def edited(source, out, change):
@@ -65,6 +66,26 @@ def test_mmpretrains_inferencer_takes_a_loaded_model(any_run, leaves):
             "names os",
         ),
         (lambda card: card["pipeline"].append({"type": "os.getcwd"}), "names os.getcwd"),
+        (lambda card: card["pipeline"].append({"type": "LoadImageFromFile"}), "names LoadImage"),
+        (
+            lambda card: card["pipeline"].append(
+                {"type": "torchvision/ConvertImageDtype", "dtype": "ones(1)"}
+            ),
+            "names dtype=",
+        ),
+        *(
+            (lambda card, o=option: card["model"].update(backbone=TIMM | o), "names")
+            for option in [
+                {"pretrained": True},
+                {"checkpoint_path": "x.pth"},
+                {"model_name": "hf-hub:owner/model"},
+                {"norm_layer": "os.getcwd"},
+            ]
+        ),
+        (
+            lambda card: card["model"]["head"].update(type="ArcFaceClsHead", margins="f"),
+            "names mar",
+        ),
         (lambda card: card["model"]["backbone"]["arch"].update(embed_dims=32), "other shapes"),
         (lambda card: card["model"]["backbone"].update(colour=1), "cannot be built"),
     ],

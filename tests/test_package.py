@@ -10,8 +10,8 @@ from support import ROOT, SWIN, finish, metrics, start, write_config
 
 # Each part may import those before it.
 LAYERS = [
-    *("errors", "files", "memory", "parallel", "compat", "registration", "data", "evaluation"),
-    *("models", "datasets", "weights", "inference", "visualization", "engine", "apis", "cli"),
+    *("errors", "utils", "compat", "scans", "evaluation", "models", "datasets", "weights"),
+    *("inference", "features", "visualization", "engine", "registration", "apis", "web", "cli"),
 ]
 
 

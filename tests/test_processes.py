@@ -79,8 +79,10 @@ def test_a_test_set_that_does_not_divide_scores_the_same(gaeor_run, swin_config,
 
 
 def test_killed_within_a_checkpoint_two_ranks_resume_bit_for_bit(leaves, tmp_path):
-    extra = PROBE + "train_dataloader['num_workers'] = 1\ntrain_cfg = dict(max_epochs=4)"
-    config = write_config(tmp_path, "gaeor_swint_custom", SWIN, extra)
+    """With a frozen stage, and with each rank's gradients half accumulated at the checkpoint."""
+    extra = PROBE + "train_dataloader['num_workers'] = 1\ntrain_cfg = dict(max_epochs=4)\n"
+    extra += "optim_wrapper = dict(accumulative_counts=4)"
+    config = write_config(tmp_path, "gaeor_swint_custom", {**SWIN, "frozen_stages": 0}, extra)
     whole, broken = tmp_path / "whole", tmp_path / "broken"
     finish(on_ranks(config, 2, leaves, whole))
     # Rank 0 dies, and the launcher ends rank 1 and reports the failure.
@@ -133,3 +135,33 @@ def test_mmpretrains_own_train_script_runs_our_config(swin_config, leaves, gaeor
     )
     assert metrics(tmp_path / "run")["ece"] == pytest.approx(gaeor_run["ece"], abs=1e-2)
     assert apis.load_model(tmp_path / "run/model.safetensors").head.num_classes == 3
+
+
+def script(path, text):
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(f"#!/usr/bin/env bash\n{text}\n")
+    path.chmod(0o755)
+
+
+def test_the_scripts_pass_over_a_python_without_the_package(tmp_path):
+    script(tmp_path / "conda/python", f'exec {sys.executable} -I -S "$@"')
+    script(tmp_path / "mine/python3", f'exec {sys.executable} "$@"')
+    path = f"{tmp_path}/conda:{tmp_path}/mine:/usr/bin:/bin"
+    found = finish(start("bash", "tools/python.sh", PATH=path, CONDA_PREFIX=tmp_path)).strip()
+    assert found.endswith((".venv/bin/python", "mine/python3"))
+
+
+def test_the_slurm_script_trains_under_a_stand_in_for_srun(swin_config, leaves, tmp_path):
+    script(tmp_path / "bin/scontrol", "echo 127.0.0.1")
+    srun = """
+while [[ $1 == --* ]]; do [[ $1 == --ntasks=* ]] && export SLURM_NTASKS=${1#*=}; shift; done
+export SLURM_NODELIST=here
+SLURM_PROCID=1 SLURM_LOCALID=1 "$@" &
+SLURM_PROCID=0 SLURM_LOCALID=0 "$@" && wait $!"""
+    script(tmp_path / "bin/srun", srun)
+    path = f"{tmp_path}/bin:{Path(sys.executable).parent}:/usr/bin:/bin"
+    arguments = ["partition", "job", swin_config, tmp_path / "a run", "--data", leaves]
+    process = start(
+        "bash", "tools/slurm_train.sh", *arguments, PATH=path, GPUS=2, MASTER_PORT=free_port()
+    )
+    assert "with 2 ranks" in finish(process) and metrics(tmp_path / "a run")["images"] == 9

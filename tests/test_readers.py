@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from support import noise
 
 from gaeor_mm import apis
-from gaeor_mm.data.catalog import Sample, clean_name
-from gaeor_mm.data.reader import read_catalog
-from gaeor_mm.data.splitting import seeded_split
-from gaeor_mm.data.table import write_split
 from gaeor_mm.datasets import ImageSet
 from gaeor_mm.errors import InputError
+from gaeor_mm.scans.catalog import Sample, clean_name
+from gaeor_mm.scans.layouts.table import write_split
+from gaeor_mm.scans.reader import read_catalog
+from gaeor_mm.scans.splitting import seeded_split
 
 CLEAN = "image,label,split\na/1.png,007,train\na/2.png,NA,train\na/3.png,Aligoté,test\n"
 names = st.text(st.characters(categories=["L", "N", "P", "S", "Zs"]), min_size=1, max_size=8)

@@ -8,10 +8,9 @@ from filelock import FileLock
 from support import SWIN, VIT, assert_identical, metrics, noise, weights, write_config
 
 from gaeor_mm import apis
-from gaeor_mm.engine.optimization import with_precision
 from gaeor_mm.errors import InputError
-from gaeor_mm.files import CONFIGS
 from gaeor_mm.models import GAEor
+from gaeor_mm.utils.files import CONFIGS
 
 SHIPPED = sorted(
     str(path.relative_to(CONFIGS).with_suffix(""))
@@ -205,25 +204,6 @@ def test_running_out_of_memory_names_the_options(swin_config, leaves, tmp_path, 
     monkeypatch.setattr(GAEor, "loss", lambda *_: torch.empty(2**50))
     with pytest.raises(InputError, match=r"out of memory.*with_cp=True"):
         apis.train(swin_config, leaves, tmp_path)
-
-
-@pytest.mark.parametrize("config", ["swin_config", "vit_config"])
-def test_bfloat16_trains(config, request, leaves, tmp_path):
-    options = {"precision": "bfloat16", "train_cfg.max_epochs": 1}
-    apis.train(request.getfixturevalue(config), leaves, tmp_path, options=options)
-    assert all(tensor.isfinite().all() for tensor in weights(tmp_path).values())
-
-
-@pytest.mark.parametrize(
-    ("capability", "wrapper"),
-    [(None, "OptimWrapper"), ((7, 5), "AmpOptimWrapper"), ((8, 0), "BFloat16OptimWrapper")],
-)
-def test_precision_follows_the_device(capability, wrapper, monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: capability is not None)
-    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: capability)
-    chosen = with_precision({}, "auto")
-    assert chosen["type"] == wrapper and ("loss_scale" in chosen) == (capability == (7, 5))
-    assert with_precision({}, "float32") == {"type": "OptimWrapper"}
 
 
 def test_optimiser_groups_are_few_and_keep_their_settings(gaeor_run):

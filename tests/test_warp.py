@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gaeor_mm.models import SDANeck
-from gaeor_mm.models.necks.sda import displacement, sample, source_grid
+from gaeor_mm.models.necks.sda import displacement, sample, sample_by_gathering, source_grid
 
 FWHM = 13 / 30
 
@@ -94,3 +94,13 @@ def test_displacement_is_in_pixels():
     grid = SDANeck(1)(torch.zeros(1, 3, 48, 80), torch.zeros(1, 1, 7, 7)).grid
     moved = grid + torch.tensor([3 * 2 / 79, 4 * 2 / 47])
     assert displacement(moved) == pytest.approx(5, abs=1e-3)
+
+
+@given(st.integers(0, 2**16))
+def test_gathering_gives_grid_samples_values_and_gradients(seed):
+    torch.manual_seed(seed)
+    images = torch.randn(2, 3, 5, 7, dtype=torch.float64)
+    grid = (3 * torch.rand(2, 4, 6, 2, dtype=torch.float64) - 1.5).requires_grad_()
+    results = [read(images, grid) for read in (sample, sample_by_gathering)]
+    torch.testing.assert_close(*results)
+    torch.testing.assert_close(*(torch.autograd.grad(r.square().sum(), grid) for r in results))

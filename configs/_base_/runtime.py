@@ -11,6 +11,8 @@ randomness = dict(seed=0)
 default_hooks = dict(
     logger=dict(type="LoggerHook", interval=10),
     checkpoint=dict(type="WholeCheckpointHook", interval=10, max_keep_ckpts=1),
+    param_scheduler=dict(type="ParamSchedulerHook"),
+    visualization=dict(type="PredictionPictureHook", enable=False),
 )
 env_cfg = dict(cudnn_benchmark=False, dist_cfg=dict(backend="nccl"))
 visualizer = dict(type="UniversalVisualizer", vis_backends=[dict(type="LocalVisBackend")])

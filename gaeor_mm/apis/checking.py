@@ -1,8 +1,8 @@
 """Checking data."""
 
-from gaeor_mm.data.checks import Findings, check_catalog
-from gaeor_mm.data.reader import read_catalog
-from gaeor_mm.files import PathLike
+from gaeor_mm.scans.checks import Findings, check_catalog
+from gaeor_mm.scans.reader import read_catalog
+from gaeor_mm.utils.files import PathLike
 
 
 def check(data: PathLike) -> Findings:

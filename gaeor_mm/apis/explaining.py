@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gaeor_mm.data.paths import find_images
 from gaeor_mm.errors import InputError
-from gaeor_mm.files import PathLike, require_output
 from gaeor_mm.inference.evidence import gather_evidence
 from gaeor_mm.inference.opening import open_in_torch
-from gaeor_mm.parallel import progress
+from gaeor_mm.scans.paths import find_images
+from gaeor_mm.utils.files import PathLike, require_output
+from gaeor_mm.utils.threads import progress
 from gaeor_mm.visualization.figures import draw_evidence
 
 ENDING = ".explained.png"

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from gaeor_mm.data.leaves import cultivar_forms, draw_leaf
 from gaeor_mm.errors import InputError
-from gaeor_mm.files import PathLike, require_output, whole_file
 from gaeor_mm.inference.in_onnx import NEEDS_EXTRA, OnnxPredictor, plain_preprocessing
 from gaeor_mm.inference.in_torch import TorchPredictor
 from gaeor_mm.inference.opening import is_onnx, open_in_torch
+from gaeor_mm.scans.generated import cultivar_forms, draw_leaf
+from gaeor_mm.utils.files import PathLike, require_output, whole_file
 from gaeor_mm.weights.card import KEY
 
 # The largest error allowed in the logits, as a share of their spread; for int8, the median one.

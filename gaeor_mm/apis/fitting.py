@@ -9,21 +9,21 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from gaeor_mm.data.checks import check_catalog, require_trainable
-from gaeor_mm.data.held_out import leave_out_seen
-from gaeor_mm.data.reader import read_catalog
-from gaeor_mm.data.table import write_split
 from gaeor_mm.errors import InputError, listing
 from gaeor_mm.evaluation.scores import summarise
-from gaeor_mm.files import PathLike, require_output
 from gaeor_mm.inference.extractors import extractor_from, pretrained_extractor
 from gaeor_mm.inference.features import VIEWS, extract
-from gaeor_mm.inference.in_torch import TorchPredictor, choose_device
+from gaeor_mm.inference.in_torch import TorchPredictor
 from gaeor_mm.inference.opening import open_in_torch
 from gaeor_mm.inference.solving import enough_views, number, solve
-from gaeor_mm.memory import reuse_freed_memory
 from gaeor_mm.models import StagePooling
 from gaeor_mm.models.calibration import Calibration, HeldOut, calibrate, cross_validate
+from gaeor_mm.scans.checks import check_catalog, require_trainable
+from gaeor_mm.scans.held_out import leave_out_seen
+from gaeor_mm.scans.layouts.table import write_split
+from gaeor_mm.scans.reader import read_catalog
+from gaeor_mm.utils.devices import choose_device
+from gaeor_mm.utils.files import PathLike, require_output
 from gaeor_mm.weights.model_file import attach_card, build_model, save_model
 
 ENOUGH_TO_CALIBRATE = 30  # images that are new to a base
@@ -104,7 +104,6 @@ def fit(
             f"the base's classes that this data lacks are gone: {listing(dropped)}"
         )
 
-    reuse_freed_memory()
     samples = catalog.split("train")
     views = views or enough_views(len(samples), len(catalog.classes))
     features = extract(TorchPredictor(model.to(device)), [s.path for s in samples], views)

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gaeor_mm.data.paths import find_images
-from gaeor_mm.data.table import table_writer
 from gaeor_mm.errors import InputError
-from gaeor_mm.files import PathLike
 from gaeor_mm.inference.opening import open_predictor
 from gaeor_mm.inference.predictor import BATCH, softmax
+from gaeor_mm.scans.layouts.table import table_writer
+from gaeor_mm.scans.paths import find_images
+from gaeor_mm.utils.files import PathLike
 
 
 class Prediction(NamedTuple):

@@ -4,12 +4,12 @@ import os
 from pathlib import Path
 from typing import Any
 
-from gaeor_mm.data.checks import check_catalog, require_known_classes
-from gaeor_mm.data.held_out import for_scoring, leave_out_seen
-from gaeor_mm.data.reader import read_catalog
 from gaeor_mm.evaluation.scores import summarise
-from gaeor_mm.files import PathLike, require_output, write_text
 from gaeor_mm.inference.opening import open_predictor
+from gaeor_mm.scans.checks import check_catalog, require_known_classes
+from gaeor_mm.scans.held_out import for_scoring, leave_out_seen
+from gaeor_mm.scans.reader import read_catalog
+from gaeor_mm.utils.files import PathLike, require_output, write_text
 from gaeor_mm.visualization.report import render_report
 
 

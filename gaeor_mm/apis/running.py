@@ -8,9 +8,10 @@ from mmengine import RUNNERS, Config
 from gaeor_mm.apis.config import load_config
 from gaeor_mm.engine import GAEorRunner
 from gaeor_mm.engine.checkpoints import last_checkpoint
+from gaeor_mm.engine.settling import drop_split
 from gaeor_mm.engine.work_dir import MODEL
 from gaeor_mm.errors import InputError
-from gaeor_mm.files import PathLike
+from gaeor_mm.utils.files import PathLike
 
 
 def _work_dir(cfg: Config, given: PathLike | None, subfolder: str = "") -> Path:
@@ -52,7 +53,7 @@ def train(
             cfg.load_from = latest and str(latest)
     runner = _runner(cfg, _work_dir(cfg, work_dir))
     runner.train()
-    return {**runner.metrics, "model": str(Path(runner.work_dir) / MODEL)}
+    return {**runner.results.metrics, "model": str(Path(runner.work_dir) / MODEL)}
 
 
 def test(
@@ -69,13 +70,12 @@ def test(
     cfg = load_config(config, data, options)
     if any(key.startswith("model") or ".pipeline" in key for key in options or {}):
         cfg.as_trained = False
-    for unused in ("train_dataloader", "train_cfg", "optim_wrapper", "param_scheduler"):
-        cfg[unused] = None
-    cfg.val_dataloader = cfg.val_evaluator = cfg.val_cfg = None
+    drop_split(cfg, "train")
+    drop_split(cfg, "val")
     cfg.load_from, cfg.resume = str(checkpoint), False
     runner = _runner(cfg, _work_dir(cfg, work_dir, "test"))
     runner.test()
-    return runner.metrics
+    return runner.results.metrics
 
 
 test.__test__ = False  # type: ignore[attr-defined]  # for pytest, in a module that imports it

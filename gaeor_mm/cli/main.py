@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from gaeor_mm.cli import runs, scans
 from gaeor_mm.errors import InputError
+from gaeor_mm.utils.memory import reuse_freed_memory
 
 
 def parser() -> argparse.ArgumentParser:
@@ -20,6 +21,7 @@ def parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = parser().parse_args(argv)
+    reuse_freed_memory()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for names that the terminal lacks
     # Unwind on SIGTERM as on Ctrl-C, so that half-written files are removed.

@@ -7,7 +7,7 @@ from typing import Any
 
 from gaeor_mm import apis
 from gaeor_mm.cli.printing import print_notes, print_score
-from gaeor_mm.files import require_output
+from gaeor_mm.utils.files import require_output
 
 
 def check(args: argparse.Namespace) -> int:

@@ -1,4 +1,4 @@
-"""Data sets, transforms and samplers for MMPretrain, over the readers in ``gaeor_mm.data``."""
+"""Data sets, transforms and samplers for MMPretrain, over the readers in ``gaeor_mm.scans``."""
 
 from gaeor_mm.datasets.benchmarks import (
     Cotton80,

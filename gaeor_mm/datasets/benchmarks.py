@@ -5,11 +5,11 @@ from typing import Any, ClassVar
 
 from mmpretrain.registry import DATASETS
 
-from gaeor_mm.data.catalog import Catalog
-from gaeor_mm.data.fgvc import LAYOUTS
-from gaeor_mm.data.ufg import find_ufg
 from gaeor_mm.datasets.image_set import ImageSet
 from gaeor_mm.errors import InputError
+from gaeor_mm.scans.catalog import Catalog
+from gaeor_mm.scans.layouts.fgvc import LAYOUTS
+from gaeor_mm.scans.layouts.ufg import find_ufg
 
 STAGES = ("R1", "R3", "R4", "R5", "R6")
 

@@ -1,4 +1,4 @@
-"""Any data that ``gaeor_mm.data`` can read, as an MMPretrain data set."""
+"""Any data that ``gaeor_mm.scans`` can read, as an MMPretrain data set."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,12 +7,12 @@ from typing import Any
 from mmpretrain.datasets import BaseDataset
 from mmpretrain.registry import DATASETS
 
-from gaeor_mm.data.catalog import SPLITS, Catalog
-from gaeor_mm.data.checks import require_known_classes
-from gaeor_mm.data.leaves import generate_leaves
-from gaeor_mm.data.reader import read_catalog
 from gaeor_mm.errors import InputError
-from gaeor_mm.files import cache_dir
+from gaeor_mm.scans.catalog import SPLITS, Catalog
+from gaeor_mm.scans.checks import require_known_classes
+from gaeor_mm.scans.generated import generate_leaves
+from gaeor_mm.scans.reader import read_catalog
+from gaeor_mm.utils.files import cache_dir
 
 
 @DATASETS.register_module()
@@ -64,7 +64,10 @@ class ImageSet(BaseDataset):
 
     def load_data_list(self) -> list[dict[str, Any]]:
         index = self.class_to_idx
-        return [{"img_path": item.path, "gt_label": index[item.label]} for item in self.samples]
+        return [
+            {"img_path": sample.path, "gt_label": index[sample.label], "group": sample.group}
+            for sample in self.samples
+        ]
 
 
 @DATASETS.register_module()

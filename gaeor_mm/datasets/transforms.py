@@ -8,8 +8,8 @@ from mmcv.transforms import BaseTransform
 from mmpretrain.registry import TRANSFORMS
 from PIL import Image
 
-from gaeor_mm.data.cache import cached_scan
-from gaeor_mm.data.images import read_scan, squash
+from gaeor_mm.scans.cache import cached_scan
+from gaeor_mm.scans.images import read_scan, squash
 
 
 def swap_channels(pixels: np.ndarray) -> np.ndarray:
@@ -25,16 +25,20 @@ class LoadScan(BaseTransform):
     Args:
         size: The square's side, or ``None`` to keep the image's own size.
         cache: Keep large scans at that size on disk, so that each is decoded once.
+        interpolation: ``"bicubic"`` or ``"bilinear"``, both antialiased.
     """
 
-    def __init__(self, size: int | None = None, cache: bool = True) -> None:
-        self.size, self.cache = size, cache
+    def __init__(
+        self, size: int | None = None, cache: bool = True, interpolation: str = "bicubic"
+    ) -> None:
+        self.size, self.cache, self.interpolation = size, cache, interpolation
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
         if "img" in results:
-            results["img"] = squash(Image.fromarray(results["img"]), self.size)
+            results["img"] = squash(Image.fromarray(results["img"]), self.size, self.interpolation)
         else:
-            scan = (cached_scan if self.cache else read_scan)(results["img_path"], self.size)
+            read = cached_scan if self.cache else read_scan
+            scan = read(results["img_path"], self.size, self.interpolation)
             results.update(img=swap_channels(scan.pixels), ori_shape=scan.shape)
         results["img_shape"] = results["img"].shape[:2]
         return results

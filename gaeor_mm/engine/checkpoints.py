@@ -4,11 +4,11 @@ import re
 from pathlib import Path
 from typing import Any
 
-from mmengine.dist import is_main_process
-from mmengine.hooks import CheckpointHook
+from mmengine import dist
 from mmpretrain.registry import HOOKS
 
-from gaeor_mm.files import whole_file, write_text
+from gaeor_mm.compat.runner import OpenCheckpointHook
+from gaeor_mm.utils.files import whole_file, write_text
 
 POINTER = "last_checkpoint"
 
@@ -22,16 +22,26 @@ def last_checkpoint(work_dir: Path) -> Path | None:
 
 
 @HOOKS.register_module()
-class WholeCheckpointHook(CheckpointHook):
+class WholeCheckpointHook(OpenCheckpointHook):
     """``CheckpointHook``, but the last good checkpoint stays until the next is safely on disk.
 
-    MMEngine's deletes first, then writes the checkpoint and its pointer in place.
+    MMEngine's deletes first, then writes the checkpoint and its pointer in place. It also loses
+    the gradients that have been accumulated for the next update.
     """
 
-    def _save_checkpoint_with_step(self, runner: Any, step: int, meta: dict[str, Any]) -> None:
+    def before_save_checkpoint(self, runner: Any, checkpoint: dict[str, Any]) -> None:
+        if "optimizer" in checkpoint:
+            named = getattr(runner.model, "module", runner.model).named_parameters()
+            checkpoint["gradients"] = {n: p.grad.cpu() for n, p in named if p.grad is not None}
+
+    def save(self, runner: Any, step: int, meta: dict[str, Any]) -> None:
         path = Path(self.out_dir) / self.filename_tmpl.format(step)
         self.last_ckpt = str(path)
-        if not is_main_process():
+        # Between updates each rank holds its own gradients, and only their mean will count.
+        for parameter in runner.model.parameters():
+            if parameter.grad is not None:
+                dist.all_reduce(parameter.grad, "mean")
+        if not dist.is_main_process():
             return
         with whole_file(path) as scratch:
             runner.save_checkpoint(

@@ -1,14 +1,21 @@
 """The hooks that every run has."""
 
+import itertools
 from typing import Any
 
 import torch
 from mmengine.dist import get_rank
-from mmengine.hooks import Hook
+from mmengine.hooks import CheckpointHook, Hook
+from mmengine.runner import IterBasedTrainLoop, Runner
 
-from gaeor_mm.datasets.sampling import seed_generators
+from gaeor_mm.datasets.sampling import batches_from, seed_generators
 from gaeor_mm.errors import InputError, listing
-from gaeor_mm.weights.card import KEY
+
+_SKIPPED = "skipped_steps"  # in the message hub, which a checkpoint keeps
+
+
+def skipped_steps(runner: Runner) -> int:
+    return runner.message_hub.get_info(_SKIPPED, 0)
 
 
 class StepSeedHook(Hook):
@@ -16,60 +23,67 @@ class StepSeedHook(Hook):
 
     priority = "HIGHEST"
 
-    def before_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None) -> None:
+    def before_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None) -> None:
         seed = seed_generators(runner.seed, runner.iter, get_rank())
         if torch.cuda.is_available():
             torch.cuda.manual_seed(seed)
 
 
+class StepLoopHook(Hook):
+    """Fits a loop by steps, which MMEngine runs as one long epoch."""
+
+    priority = "HIGHEST"
+
+    def before_train(self, runner: Runner) -> None:
+        loop = runner.train_loop
+        if not isinstance(loop, IterBasedTrainLoop):
+            return
+        # The loop draws and discards a batch for each step that a checkpoint has behind it.
+        behind = itertools.repeat(None, loop.iter)
+        loop.dataloader_iterator = itertools.chain(behind, batches_from(loop.dataloader, loop.iter))
+        runner.log_processor.by_epoch = False
+        for hook in runner.hooks:
+            if isinstance(hook, CheckpointHook) and hook.by_epoch:
+                hook.by_epoch, hook.interval = False, hook.interval * len(loop.dataloader)
+                hook.filename_tmpl = hook.filename_tmpl.replace("epoch", "iter")
+
+
 class FiniteLossHook(Hook):
-    """Stops a run whose loss isn't finite, before it can replace a good checkpoint."""
+    """Stops a run whose loss isn't finite, before it can replace a good checkpoint.
+
+    Under float16 a loss scaler skips each step whose gradients overflow, which keeps the weights
+    sound. Those steps are counted.
+    """
 
     ADVICE = "; lower optim_wrapper.optimizer.lr, or set precision=float32"
-    PATIENCE = 10  # steps in a row, where a loss scaler skips them and so keeps the weights sound
+    PATIENCE = 10  # losses in a row
+    LEAST_SCALE = 2.0**-14  # Thirty halvings from where the scaler starts.
 
     def __init__(self) -> None:
-        self.in_a_row = self.skipped = 0
+        self.in_a_row, self.scale = 0, 0.0
+
+    def before_train(self, runner: Runner) -> None:
+        scaler = getattr(runner.optim_wrapper, "loss_scaler", None)
+        self.scale = scaler.get_scale() if scaler else 0.0
 
     def after_train_iter(
-        self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None
+        self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None
     ) -> None:
-        if outputs["loss"].isfinite():
-            self.in_a_row = 0
-            return
-        self.in_a_row, self.skipped = self.in_a_row + 1, self.skipped + 1
-        if self.in_a_row >= self.PATIENCE or not hasattr(runner.optim_wrapper, "loss_scaler"):
+        scaler, step = getattr(runner.optim_wrapper, "loss_scaler", None), runner.iter + 1
+        self.in_a_row = 0 if outputs["loss"].isfinite() else self.in_a_row + 1
+        if self.in_a_row >= (self.PATIENCE if scaler else 1):
             terms = [n for n, value in outputs.items() if "loss_" in n and not value.isfinite()]
-            where = f"{listing(terms or ['loss'])}: not finite at step {runner.iter + 1}"
-            raise InputError(where + self.ADVICE)
+            raise InputError(
+                f"{listing(terms or ['loss'])}: not finite at step {step}{self.ADVICE}"
+            )
+        if scaler:
+            before, self.scale = self.scale, scaler.get_scale()
+            if self.scale < before:  # the scaler's only sign of a skipped step
+                runner.message_hub.update_info(_SKIPPED, skipped_steps(runner) + 1)
+            if self.scale < self.LEAST_SCALE:
+                raise InputError(f"the gradients: not finite up to step {step}{self.ADVICE}")
 
-    def before_save_checkpoint(self, runner: Any, checkpoint: dict[str, Any]) -> None:
+    def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
         state = checkpoint["state_dict"]
         if broken := [name for name, tensor in state.items() if not tensor.isfinite().all()]:
             raise InputError(f"{listing(broken)}: not finite after step {runner.iter}{self.ADVICE}")
-
-
-class ResultsHook(Hook):
-    """Ends training with the last epoch's model file and its score on the test split."""
-
-    priority = "LOWEST"
-
-    def __init__(self) -> None:
-        self.unsaved = False
-
-    def before_save_checkpoint(self, runner: Any, checkpoint: dict[str, Any]) -> None:
-        checkpoint["meta"][KEY] = runner.card.to_json()
-
-    def after_train(self, runner: Any) -> None:
-        if runner.test_loop is None:
-            runner.write_model()
-            runner.write_metrics({"top1": None})
-        else:
-            self.unsaved = True
-            runner.write_metrics(runner.test_loop.run())
-
-    def before_test_epoch(self, runner: Any) -> None:
-        # Saved here, after an EMAHook has swapped its weights in: the file is what gets scored.
-        if self.unsaved:
-            runner.write_model()
-            self.unsaved = False

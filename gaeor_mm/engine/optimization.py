@@ -1,12 +1,13 @@
 """Precision by device, and an optimiser with few, fused groups."""
 
+import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import torch
-from mmengine.logging import print_log
 from mmengine.optim import DefaultOptimWrapperConstructor, OptimWrapper
+from mmpretrain.engine import LearningRateDecayOptimWrapperConstructor
 from mmpretrain.registry import OPTIM_WRAPPER_CONSTRUCTORS, OPTIM_WRAPPERS
 from torch import nn
 
@@ -16,34 +17,45 @@ from gaeor_mm.models.precision import cpu_has_bfloat16
 WRAPPERS: dict[str, dict[str, Any]] = {
     "float32": {"type": "OptimWrapper"},
     "bfloat16": {"type": "BFloat16OptimWrapper"},
-    "float16": {"type": "AmpOptimWrapper", "dtype": "float16", "loss_scale": "dynamic"},
+    "float16": {"type": "AmpOptimWrapper", "dtype": "float16"},
 }
+# Each follows either `layer_decay_rate` or `lr_mult`, and drops the other.
+_WITHOUT_BOTH = ("GroupedConstructor", "LearningRateDecayOptimWrapperConstructor")
 
 
-def choose_precision(asked: str, amp: bool = False) -> str:
-    """Mixed on a GPU; on a CPU, only if ``amp`` asks for it and the processor gains from it."""
+def choose_precision(wrapper: dict[str, Any], asked: str, device: str) -> str:
+    """Mixed on a GPU; on a CPU, only under ``--amp``, which arrives as the wrapper's type."""
+    kind = wrapper.get("type", "OptimWrapper")
+    if kind not in ("OptimWrapper", "AmpOptimWrapper"):
+        return "bfloat16" if kind == "BFloat16OptimWrapper" else f"{kind}'s own precision"
+    asked = wrapper.get("dtype") or asked
     if asked not in ("auto", *WRAPPERS):
         raise InputError(f"precision must be one of {['auto', *WRAPPERS]}, not {asked!r}")
-    if asked == "float16" and not torch.cuda.is_available():
+    if asked == "float16" and device != "cuda":
         raise InputError("precision 'float16' needs a GPU")
     if asked != "auto":
         return asked
-    if torch.cuda.is_available():
+    if device == "cuda":
         return "bfloat16" if torch.cuda.get_device_capability()[0] >= 8 else "float16"
-    if amp and not cpu_has_bfloat16():
-        print_log("This CPU has no bfloat16 instructions, so --amp leaves it at float32", "current")
-    return "bfloat16" if amp and cpu_has_bfloat16() else "float32"
+    gains = device == "cpu" and cpu_has_bfloat16()
+    return "bfloat16" if kind == "AmpOptimWrapper" and gains else "float32"
 
 
-def with_precision(wrapper: dict[str, Any], asked: str) -> dict[str, Any]:
-    """An ``optim_wrapper`` config for this machine. ``--amp`` arrives as its type."""
-    kind = wrapper.get("type", "OptimWrapper")
-    if kind not in ("OptimWrapper", "AmpOptimWrapper"):
-        return wrapper
-    options = dict(wrapper)
-    precision = choose_precision(options.pop("dtype", None) or asked, kind == "AmpOptimWrapper")
-    scale = options.pop("loss_scale", "dynamic")
-    return options | WRAPPERS[precision] | ({"loss_scale": scale} if precision == "float16" else {})
+def settle_optimizer(wrapper: dict[str, Any], precision: str) -> dict[str, Any]:
+    """An ``optim_wrapper`` config for this precision."""
+    options = copy.deepcopy(dict(wrapper))
+    by_layer = "layer_decay_rate" in options.get("paramwise_cfg", {})
+    if by_layer and options.get("constructor", "GroupedConstructor") in _WITHOUT_BOTH:
+        options["constructor"] = "LayerDecayConstructor"
+    if precision not in WRAPPERS:
+        return options
+    options.pop("dtype", None)
+    if precision != "float16":
+        options.pop("loss_scale", None)
+    elif options["optimizer"]["type"] == "SGD":
+        # If its first step overflows, fused SGD is left with a momentum that was never filled.
+        options["optimizer"].pop("fused", None)
+    return options | WRAPPERS[precision]
 
 
 @OPTIM_WRAPPERS.register_module()
@@ -74,3 +86,17 @@ class GroupedConstructor(DefaultOptimWrapperConstructor):
                 key = repr(sorted(group.items()))
                 groups.setdefault(key, {**group, "params": []})["params"] += tensors
             params[:] = groups.values()
+
+
+@OPTIM_WRAPPER_CONSTRUCTORS.register_module()
+class LayerDecayConstructor(LearningRateDecayOptimWrapperConstructor):
+    """MMPretrain's layer-wise decay, times the ``lr_mult`` of ``custom_keys``."""
+
+    def add_params(
+        self, params: list[dict[str, Any]], module: nn.Module, prefix: str = "", **kwargs: Any
+    ) -> None:
+        self.base_wd: float = self.base_wd or 0.0  # Without one it reads no custom key.
+        super().add_params(params, module, prefix, **kwargs)
+        if not prefix:
+            for group in params:
+                group["lr"] *= group.pop("lr_mult", 1.0)

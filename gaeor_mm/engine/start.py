@@ -1,83 +1,101 @@
 """The weights that a run starts from: to resume, to fine-tune, or to test."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
-from mmengine import Config, dist
+from mmengine import dist
 from mmengine.logging import print_log
 from torch import nn
 
-from gaeor_mm.data.catalog import Sample
-from gaeor_mm.engine.checkpoints import last_checkpoint
 from gaeor_mm.engine.ranks import across_ranks
 from gaeor_mm.errors import InputError, listing
 from gaeor_mm.inference.features import extract
 from gaeor_mm.inference.in_torch import TorchPredictor
 from gaeor_mm.inference.solving import enough_views, number, solve
+from gaeor_mm.models.backbones.layouts import State, classifier_state
+from gaeor_mm.models.backbones.pretrained import StrictlyPretrained, strict_start
 from gaeor_mm.models.calibration import best_scale, cross_validate
+from gaeor_mm.scans.catalog import Sample
+from gaeor_mm.utils.files import PathLike
 from gaeor_mm.weights.card import ModelCard
-from gaeor_mm.weights.layouts import classifier_state
-from gaeor_mm.weights.model_file import attach_card, load_tensors, require_safe
-from gaeor_mm.weights.stored import Stored, read_stored
+from gaeor_mm.weights.model_file import attach_card, load_tensors
+from gaeor_mm.weights.stored import read_stored
 
 
-def read_start(cfg: Config) -> Stored | None:
-    path = cfg.get("load_from")
-    if cfg.get("resume") and path is None:
-        path = last_checkpoint(Path(cfg.work_dir))
-    if path is None:
-        return None
-    stored = read_stored(path)
-    if cfg.get("resume") and "optimizer" not in stored.checkpoint:
-        raise InputError(
-            f"{path}: has no optimiser state, so a run cannot resume from it; to start a new run "
-            f"from its weights, give --cfg-options load_from={path}"
-        )
-    return stored
+@dataclass(frozen=True)
+class Start:
+    """What a file says of itself. Its tensors are read when there is a model to take them."""
+
+    path: Path
+    card: ModelCard | None
+    classes: tuple[str, ...] | None  # None if the file doesn't name them
+    seed: int | None
+    resumable: bool
+
+    @classmethod
+    def read(cls, path: PathLike) -> "Start":
+        stored = read_stored(path)
+        card, meta = stored.card if stored.has_card else None, stored.checkpoint["meta"]
+        names = card.classes if card else meta.get("dataset_meta", {}).get("classes")
+        classes = tuple(map(str, names)) if names else None
+        return cls(stored.path, card, classes, meta.get("seed"), "optimizer" in stored.checkpoint)
+
+    def require_classes(self, classes: tuple[str, ...]) -> None:
+        if self.classes not in (None, classes):
+            differing = listing(sorted({*(self.classes or ())} ^ {*classes})) or "their order"
+            raise InputError(f"{self.path}: its classes differ from the data's in {differing}")
 
 
-def stored_classes(stored: Stored) -> tuple[str, ...] | None:
-    if stored.has_card:
-        return stored.card.classes
-    names = stored.checkpoint["meta"].get("dataset_meta", {}).get("classes")
-    return tuple(map(str, names)) if names else None
+def forget_pretrained(config: Any) -> None:
+    """Take out of a backbone's config the weights that a start would replace anyway."""
+    if isinstance(config, dict):
+        for key in ("init_cfg", "pretrained", "checkpoint_path"):
+            config.pop(key, None)
+    for part in config.get("members", []):
+        forget_pretrained(part)
 
 
-def adopt_card(cfg: Config, stored: Stored) -> None:
-    """Test a model as it was trained: with its own architecture and preprocessing."""
-    card: ModelCard = stored.card
-    require_safe(card, stored.path)
-    cfg.model = card.model
-    cfg.test_dataloader.dataset.pipeline = [{**card.pipeline[0], "cache": True}, *card.pipeline[1:]]
+def strict_for_stock(backbone: nn.Module) -> ExitStack:
+    """``strict_start`` for each part of a backbone that would not take it by itself."""
+    stack = ExitStack()
+    for part in backbone.modules():
+        steps = getattr(part, "init_cfg", None) or []
+        steps = [steps] if isinstance(steps, dict) else steps
+        pretrained = any(step["type"] == "Pretrained" for step in steps)
+        if pretrained and not isinstance(part, StrictlyPretrained):
+            stack.enter_context(strict_start(part))
+    return stack
 
 
-def load_start(model: nn.Module, stored: Stored, classes: tuple[str, ...], purpose: str) -> None:
-    """Load weights in order to ``"resume"``, ``"test"`` or ``"fine-tune"``."""
-    tensors = classifier_state(dict(stored.checkpoint["state_dict"]))
-    theirs = stored_classes(stored) or classes
-    if theirs != classes:
-        if purpose != "fine-tune":
-            differing = listing(sorted(set(theirs) ^ set(classes))) or "their order"
-            raise InputError(f"{stored.path}: its classes differ from the data's in {differing}")
-        # The head keeps what it knows of the classes that it shares with the data.
-        rows, own = {name: row for row, name in enumerate(theirs)}, model.state_dict()
-        for key in [key for key in tensors if key.startswith("head.")]:
-            old = tensors.pop(key)
-            if key.startswith("head.fc.") and key in own and own[key].shape[1:] == old.shape[1:]:
-                tensors[key] = own[key].cpu().clone()
-                for row, name in enumerate(classes):
-                    if name in rows:
-                        tensors[key][row] = old[rows[name]]
-    needed = {"resume": "", "test": ("backbone.", "neck.", "head."), "fine-tune": "backbone."}
-    fresh = load_tensors(model, tensors, stored.path, needed[purpose])
+def load_weights(model: nn.Module, tensors: State, path: Path, needed: tuple[str, ...]) -> None:
+    fresh = load_tensors(model, classifier_state(tensors), path, needed)
     untouched = f", but for {listing(fresh)}" if fresh else ""
-    print_log(f"Loaded the weights from {stored.path}{untouched}", "current")
+    print_log(f"Loaded the weights from {path}{untouched}", "current")
+
+
+def for_classes(model: nn.Module, start: Start, classes: tuple[str, ...]) -> State:
+    """A start's tensors, where the head keeps what it knows of the classes that the data shares."""
+    tensors = read_stored(start.path).tensors
+    if start.classes is None or start.classes == classes:
+        return tensors
+    rows, own = {name: row for row, name in enumerate(start.classes)}, model.state_dict()
+    for key in [key for key in tensors if key.startswith("head.")]:
+        old = tensors.pop(key)
+        if key.startswith("head.fc.") and key in own and own[key].shape[1:] == old.shape[1:]:
+            tensors[key] = own[key].cpu().clone()
+            for row, name in enumerate(classes):
+                if name in rows:
+                    tensors[key][row] = old[rows[name]]
+    return tensors
 
 
 def solve_start(model: Any, card: ModelCard, samples: Sequence[Sample]) -> None:
     """Start a ``StagePooling`` neck and its head from the closed form of ``gaeor fit``."""
+    samples = list(dict.fromkeys(samples))
     views = enough_views(len(samples), len(card.classes))
     predictor, paths = TorchPredictor(attach_card(model, card)), [s.path for s in samples]
     features = torch.stack(across_ranks(lambda own: extract(predictor, own, views), paths))

@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 
 from gaeor_mm.engine.checkpoints import POINTER
 from gaeor_mm.errors import InputError
-from gaeor_mm.files import PARTIAL
+from gaeor_mm.utils.files import PARTIAL
 
 MODEL, METRICS, OUTCOMES, SPLIT = "model.safetensors", "metrics.json", "outcomes.csv", "split.csv"
 SCORES = (METRICS, OUTCOMES)

@@ -16,6 +16,8 @@ class Scores(BaseMetric):
     Ranks exchange four numbers an image over their process group, so nodes need no shared folder.
     """
 
+    RANKED = ("top1", "top5", "ece")  # what ``save_best`` can go by
+
     def __init__(self) -> None:
         super().__init__(collect_device="gpu", prefix="")  # "gpu" means the group, gloo's too.
         self.outcomes: list[Outcome] = []  # of the latest evaluation, on rank 0

@@ -8,8 +8,8 @@ from typing import Any
 from mmpretrain.models import VisionTransformer
 
 from gaeor_mm.errors import InputError
-from gaeor_mm.files import PathLike
 from gaeor_mm.models import JoinedBackbones
+from gaeor_mm.utils.files import PathLike
 from gaeor_mm.weights.card import ModelCard
 from gaeor_mm.weights.model_file import attach_card, build_model, load_tensors
 from gaeor_mm.weights.pretrained import load_backbone, locate

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from gaeor_mm.data.cache import cached_scan
-from gaeor_mm.data.images import read_scan
 from gaeor_mm.errors import InputError
-from gaeor_mm.files import PathLike
 from gaeor_mm.inference.predictor import Predictor
+from gaeor_mm.scans.cache import cached_scan
+from gaeor_mm.scans.images import read_scan
+from gaeor_mm.utils.files import PathLike
 from gaeor_mm.weights.card import KEY, ModelCard
 
 NEEDS_EXTRA = "ONNX needs its extra: in the gaeor_mm checkout, run pip install '.[onnx]'"
@@ -24,7 +24,7 @@ def plain_preprocessing(card: ModelCard) -> dict[str, Any]:
         raise InputError("ONNX takes a test pipeline of LoadScan with a size and a CenterCrop only")
     return {
         "resize": size,
-        "interpolation": "bicubic, antialiased, to a square",
+        "interpolation": f"{load.get('interpolation', 'bicubic')}, antialiased, to a square",
         "center_crop": crop,
         "channels": "RGB, 0 to 255",
         "mean": scaling.get("mean", [0, 0, 0]),
@@ -52,7 +52,8 @@ class OnnxPredictor(Predictor):
     def prepare(self, path: str, cache: bool = False) -> np.ndarray:
         size, crop = self.steps["resize"], self.steps["center_crop"]
         start = round((size - crop) / 2)
-        pixels = (cached_scan if cache else read_scan)(path, size).pixels
+        interpolation = self.card.pipeline[0].get("interpolation", "bicubic")
+        pixels = (cached_scan if cache else read_scan)(path, size, interpolation).pixels
         return pixels[start : start + crop, start : start + crop]
 
     def logits(self, pixels: np.ndarray) -> np.ndarray:

@@ -16,7 +16,8 @@ def open_in_torch(model: Any, device: str | None = None) -> Any:
     """The ``TorchPredictor`` of a model file, or of a model from ``load_model``."""
     if is_onnx(model):
         raise InputError(f"{model}: this needs the .safetensors model, not its ONNX export")
-    from gaeor_mm.inference.in_torch import TorchPredictor, choose_device
+    from gaeor_mm.inference.in_torch import TorchPredictor
+    from gaeor_mm.utils.devices import choose_device
     from gaeor_mm.weights.model_file import load_model
 
     if isinstance(model, str | os.PathLike):

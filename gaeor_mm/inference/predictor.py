@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from gaeor_mm.data.catalog import Sample
 from gaeor_mm.errors import InputError
 from gaeor_mm.evaluation.scores import Outcome, outcome
-from gaeor_mm.parallel import batches, in_threads, progress
+from gaeor_mm.scans.catalog import Sample
+from gaeor_mm.utils.threads import batches, in_threads, progress
 from gaeor_mm.weights.card import ModelCard
 
 BATCH = 8

@@ -7,9 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from gaeor_mm.data.catalog import Sample
 from gaeor_mm.inference.features import VIEWS
 from gaeor_mm.models.closed_form import fit_discriminant
+from gaeor_mm.scans.catalog import Sample
 
 VIEWS_A_CLASS = 24  # Three images get all eight views each; more images need fewer.
 

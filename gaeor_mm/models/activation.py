@@ -14,7 +14,8 @@ from gaeor_mm.models.precision import full_precision
 @full_precision
 def class_activation(model: Any, maps: tuple[Tensor, ...], labels: Tensor) -> Tensor:
     """(B, H, W) in [0, 1], on the last map's cells, for a linear head on pooled ``maps``."""
-    features, weights = maps[-1], model.head.fc.weight[labels]
+    features, rows = maps[-1], model.head.fc.weight
+    weights = labels @ rows if labels.ndim == 2 else rows[labels]
     if isinstance(model.neck, StagePooling):
         stages = (normed_cells(stage).mT.reshape(stage.shape) for stage in maps)
         cells = features.shape[2], features.shape[3]

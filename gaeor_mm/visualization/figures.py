@@ -9,8 +9,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from gaeor_mm.files import whole_file
 from gaeor_mm.inference.evidence import Evidence
+from gaeor_mm.utils.files import whole_file
 
 _MARK = "#ff2d95"  # a colour that no leaf has
 

@@ -9,11 +9,11 @@ from typing import Any
 
 from jinja2 import Environment
 
-from gaeor_mm.data.catalog import Sample
-from gaeor_mm.data.images import open_image
 from gaeor_mm.errors import InputError
 from gaeor_mm.evaluation.scores import Outcome, reliability, summarise, wilson
-from gaeor_mm.parallel import in_threads
+from gaeor_mm.scans.catalog import Sample
+from gaeor_mm.scans.images import open_image
+from gaeor_mm.utils.threads import in_threads
 
 MOST_PAIRS = 12
 

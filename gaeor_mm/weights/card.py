@@ -4,9 +4,9 @@ import json
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
-from gaeor_mm.data.images import DIGEST_BYTES
 from gaeor_mm.errors import InputError
-from gaeor_mm.files import PathLike
+from gaeor_mm.scans.images import DIGEST_BYTES
+from gaeor_mm.utils.files import PathLike
 
 FORMAT = 1
 KEY = "gaeor_mm"  # of the card's JSON, in a file's metadata
@@ -19,6 +19,14 @@ class ModelCard:
     pipeline: list[dict[str, Any]]  # from a file to the network's input; ``LoadScan`` is first
     trained_on: frozenset[bytes] = frozenset()  # image digests, to keep them out of any score
     unfamiliar_below: float | None = None  # a top logit under this resembles no known class
+
+    def steps(self, cache: bool = False) -> list[dict[str, Any]]:
+        """The pipeline to build. JSON has turned sizes into lists, which some transforms refuse."""
+        load, *rest = (
+            {key: tuple(value) if isinstance(value, list) else value for key, value in step.items()}
+            for step in self.pipeline
+        )
+        return [{**load, "cache": cache}, *rest]
 
     def to_json(self) -> str:
         digests = b"".join(sorted(self.trained_on)).hex()
@@ -49,24 +57,3 @@ class ModelCard:
             raise
         except (ValueError, LookupError, TypeError) as error:
             raise InputError(f"{path}: its description is damaged: {error!r}") from error
-
-
-def portable(config: Any) -> Any:
-    """A config as plain JSON values, without what points outside the model file."""
-    if isinstance(config, dict):
-        outside = ("init_cfg", "pretrained", "_scope_")
-        return {key: portable(value) for key, value in config.items() if key not in outside}
-    if isinstance(config, list | tuple):
-        return [portable(value) for value in config]
-    return config.__name__ if isinstance(config, type) else config
-
-
-def describe(
-    model: dict[str, Any], pipeline: list[dict[str, Any]], classes: tuple[str, ...]
-) -> ModelCard:
-    """The card for a model's config and its test pipeline."""
-    first, *rest = portable(pipeline)
-    if first["type"] not in ("LoadScan", "LoadImageFromFile"):
-        raise InputError("the test pipeline must start with LoadScan or LoadImageFromFile")
-    first = first if first["type"] == "LoadScan" else {"type": "LoadScan"}
-    return ModelCard(classes, portable(model), [{**first, "cache": False}, *rest])

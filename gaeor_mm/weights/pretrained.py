@@ -1,24 +1,40 @@
 """The one loader of pretrained backbones."""
 
-import math
+import hashlib
 import re
 from pathlib import Path
-from typing import Any
 
 from mmengine.logging import print_log
-from mmpretrain.models import ConvNeXt, SwinTransformer
 from mmpretrain.registry import WEIGHT_INITIALIZERS
+from torch import hub, nn
 
 from gaeor_mm.errors import InputError, listing
-from gaeor_mm.weights.layouts import State, convnext_state, swin_state, vit_state
+from gaeor_mm.models.backbones.layouts import State
+from gaeor_mm.models.backbones.pretrained import adapt_checkpoint
+from gaeor_mm.utils.files import cache_dir, whole_file
 from gaeor_mm.weights.stored import read_stored
 
 OPTION = "--cfg-options model.backbone.init_cfg.checkpoint=FILE (gaeor fit: --weights FILE)"
 _FILES = ("model.safetensors", "pytorch_model.bin")
+# Buffers that are counted or computed, not learned.
+_DERIVED = ("num_batches_tracked", "relative_position_index", "relative_coords_table")
+
+
+def _download(url: str) -> Path:
+    path = cache_dir() / "weights" / hashlib.sha256(url.encode()).hexdigest()[:32]
+    if not path.is_file():
+        with whole_file(path) as scratch:
+            try:
+                hub.download_url_to_file(url, str(scratch))
+            except OSError as error:
+                raise InputError(f"{url}: the download failed: {error}") from error
+    return path
 
 
 def locate(source: str) -> Path:
-    """A local file or folder, or else a name on the Hugging Face hub, from its cache if there."""
+    """A file or folder, or else a URL or a name on the Hugging Face hub, cached once fetched."""
+    if source.startswith(("https://", "http://")):
+        return _download(source)
     path = Path(source).expanduser()
     for candidate in (path, *(path / name for name in _FILES)):
         if candidate.is_file():
@@ -44,71 +60,46 @@ def locate(source: str) -> Path:
     ) from failures[0]
 
 
-def _for_swin(backbone: Any, state: State) -> State:
-    state = swin_state(state)
-    final = f"norm{backbone.num_layers - 1}."
-    for name, tensor in backbone.state_dict().items():
-        # The index follows from the window's size. Earlier stages' output norms have no pretrained
-        # counterpart, and start with no scale or shift.
-        if name.endswith("relative_position_index"):
-            state[name] = tensor
-        elif name.startswith("norm") and not name.startswith(final):
-            state.setdefault(name, tensor)
-    return state
+def _is_deeper(name: str, own: State) -> bool:
+    """Whether a left-over tensor is of a layer in one of the backbone's own lists of layers."""
+    listed = re.match(r"(.*?\.)\d+\.", name)
+    return bool(listed and "attn_mask" not in name and any(n.startswith(listed[1]) for n in own))
 
 
-def _for_vit(backbone: Any, state: State) -> State:
-    state = vit_state(state)
-    if "pos_embed" in state and state["pos_embed"].shape != backbone.pos_embed.shape:
-        side = math.isqrt(state["pos_embed"].shape[1] - 1)
-        table = state["pos_embed"].float()
-        state["pos_embed"] = backbone.resize_positions(
-            table, (side, side), backbone.patch_resolution
-        )
-    return state
-
-
-def _for_convnext(backbone: Any, state: State) -> State:
-    # A pretrained output norm was learned on the map's mean, so ours start with no scale or shift.
-    norms = {name: t for name, t in backbone.state_dict().items() if name.startswith("norm")}
-    return convnext_state(state) | norms
-
-
-def load_backbone(backbone: Any, source: str) -> None:
-    """Load every tensor of a Swin, ConvNeXt or ViT, or raise an error naming those it can't."""
-    adapters = ((SwinTransformer, _for_swin), (ConvNeXt, _for_convnext), (object, _for_vit))
-    adapt = next(function for kind, function in adapters if isinstance(backbone, kind))
-    state, wanted = adapt(backbone, read_stored(locate(source)).tensors), backbone.state_dict()
-    faults = [
-        f"{name} ({list(state[name].shape)}, not {list(tensor.shape)})"
-        if name in state
-        else f"{name} (missing)"
-        for name, tensor in wanted.items()
-        if name not in state or state[name].shape != tensor.shape
-    ]
-    # A deeper network's weights would fit a shallower one and give it the wrong layers.
-    faults += [
-        f"{name} (left over)"
-        for name in state
-        if name not in wanted
-        and name.startswith(("stages.", "layers."))
-        and "attn_mask" not in name
-    ]
+def load_backbone(backbone: nn.Module, source: str, prefix: str | None = None) -> None:
+    """Load every weight of a backbone, or raise an error naming those that it can't."""
+    state, own = read_stored(locate(source)).tensors, backbone.state_dict()
+    if prefix:
+        prefix = prefix.removesuffix(".") + "."
+        inside = {n.removeprefix(prefix): t for n, t in state.items() if n.startswith(prefix)}
+        state = inside or state
+    state = adapt_checkpoint(backbone, state)
+    try:
+        # Some of MMPretrain's backbones resize their position tables here.
+        missing, left_over = backbone.load_state_dict(state, strict=False)
+        faults = [f"{name} (missing)" for name in missing if not name.endswith(_DERIVED)]
+        # A deeper network's weights would fit a shallower one and give it the wrong layers.
+        faults += [f"{name} (left over)" for name in left_over if _is_deeper(name, own)]
+    except RuntimeError as error:
+        faults = [
+            f"{name} ({list(state[name].shape)}, not {list(tensor.shape)})"
+            for name, tensor in own.items()
+            if name in state and state[name].shape != tensor.shape
+        ] or [str(error)]
     if faults:
         raise InputError(
             f"{source}: does not fit the backbone: {listing(faults)}. Give others with {OPTION}"
         )
-    backbone.load_state_dict({name: state[name] for name in wanted})
-    print_log(f"Loaded the backbone's {len(wanted)} tensors from {source}", "current")
+    print_log(f"Loaded the backbone's {len(own)} tensors from {source}", "current")
 
 
 @WEIGHT_INITIALIZERS.register_module()
 class BackboneWeights:
     """``load_backbone`` as an MMEngine initialiser."""
 
-    def __init__(self, checkpoint: str | None) -> None:
-        self.checkpoint = checkpoint
+    def __init__(self, checkpoint: str | None, prefix: str | None = None) -> None:
+        self.checkpoint, self.prefix = checkpoint, prefix
 
-    def __call__(self, backbone: Any) -> None:
+    def __call__(self, backbone: nn.Module) -> None:
         if self.checkpoint is not None:
-            load_backbone(backbone, str(self.checkpoint))
+            load_backbone(backbone, str(self.checkpoint), self.prefix)

@@ -10,9 +10,9 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
-from gaeor_mm import compat
+from gaeor_mm.compat.pickles import checkpoint_globals
 from gaeor_mm.errors import InputError
-from gaeor_mm.files import PathLike
+from gaeor_mm.utils.files import PathLike
 from gaeor_mm.weights.card import KEY, ModelCard
 
 
@@ -34,7 +34,7 @@ class Stored:
 def _unpickle(path: Path) -> Any:
     try:
         with (
-            torch.serialization.safe_globals(compat.checkpoint_globals()),
+            torch.serialization.safe_globals(checkpoint_globals()),
             warnings.catch_warnings(),
         ):
             warnings.simplefilter("ignore")
@@ -47,23 +47,32 @@ def _unpickle(path: Path) -> Any:
         raise InputError(f"{path}: is damaged, cut short or not a model file: {cause}") from error
 
 
-def read_stored(path: PathLike) -> Stored:
-    """Read a safetensors file or a PyTorch checkpoint."""
+def read_content(path: PathLike) -> Any:
+    """What a PyTorch file holds, or a safetensors file in the layout of a Runner's checkpoint."""
     path = Path(path).expanduser()
     if not path.is_file():
         raise InputError(f"{path}: no such model file")
     with path.open("rb") as file:
         is_safetensors = file.read(9)[8:] == b"{"
-    if is_safetensors:
-        try:
-            with safe_open(path, "pt") as opened:
-                tensors = {name: opened.get_tensor(name) for name in opened.keys()}  # noqa: SIM118
-                content = {"state_dict": tensors, "meta": opened.metadata()}
-        except SafetensorError as error:
-            raise InputError(f"{path}: is damaged or cut short: {error}") from error
-    else:
+    if not is_safetensors:
         content = _unpickle(path)
+        if isinstance(content, dict) and isinstance(content.get("meta"), dict):
+            content["meta"].pop("config", None)  # Runner.resume would execute this text.
+        return content
+    try:
+        with safe_open(path, "pt") as opened:
+            tensors = {name: opened.get_tensor(name) for name in opened.keys()}  # noqa: SIM118
+            meta: dict[str, Any] = opened.metadata() or {}
+    except SafetensorError as error:
+        raise InputError(f"{path}: is damaged or cut short: {error}") from error
+    if KEY in meta:
+        meta["dataset_meta"] = {"classes": ModelCard.from_json(meta[KEY], path).classes}
+    return {"state_dict": tensors, "meta": meta}
 
+
+def read_stored(path: PathLike) -> Stored:
+    """Read the weights in a safetensors file or a PyTorch checkpoint."""
+    path, content = Path(path).expanduser(), read_content(path)
     content = content if isinstance(content, dict) else {}
     state = content.get("state_dict", content.get("model", content))
     items = state.items() if isinstance(state, dict) else []
@@ -71,5 +80,4 @@ def read_stored(path: PathLike) -> Stored:
     if not tensors:
         raise InputError(f"{path}: holds no weights")
     meta = content["meta"] if isinstance(content.get("meta"), dict) else {}
-    meta.pop("config", None)  # Runner.resume would execute this text.
     return Stored(path, tensors, {**content, "state_dict": tensors, "meta": meta})

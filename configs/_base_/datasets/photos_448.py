@@ -2,13 +2,13 @@
 _base_ = ["loaders.py"]
 
 train_pipeline = [
-    dict(type="LoadScan", size=600),
+    dict(type="LoadScan", size=600, interpolation="bilinear"),
     dict(type="RandomCrop", crop_size=448),
     dict(type="RandomFlip", prob=0.5, direction="horizontal"),
     dict(type="PackInputs"),
 ]
 test_pipeline = [
-    dict(type="LoadScan", size=600),
+    dict(type="LoadScan", size=600, interpolation="bilinear"),
     dict(type="CenterCrop", crop_size=448),
     dict(type="PackInputs"),
 ]

@@ -11,6 +11,7 @@ model = dict(
     # The width comes from the backbone and the number of classes from the data.
     head=dict(
         in_channels=None,
+        num_classes=None,
         loss=dict(_delete_=True, type="SmoothCrossEntropy", smoothing=0.1),
         init_cfg=dict(_delete_=True, type="Normal", layer="Linear", std=0.01),
     ),

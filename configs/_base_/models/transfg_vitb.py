@@ -16,7 +16,8 @@ model = dict(
     head=dict(
         type="ContrastiveClsHead",
         in_channels=None,
-        init_cfg=dict(type="Constant", layer="Linear", val=0),
+        num_classes=None,
+        init_cfg=None,  # PyTorch's own start, as in the authors' code
         loss=dict(_delete_=True, type="CrossEntropyLoss"),
         contrastive_loss=dict(type="ContrastiveLoss", margin=0.4),
     ),

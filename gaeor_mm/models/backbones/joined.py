@@ -6,6 +6,8 @@ from mmengine.model import BaseModule, ModuleList
 from mmpretrain.registry import MODELS
 from torch import Tensor
 
+from gaeor_mm.models.backbones.widths import output_widths
+
 
 @MODELS.register_module()
 class JoinedBackbones(BaseModule):
@@ -18,6 +20,7 @@ class JoinedBackbones(BaseModule):
     def __init__(self, members: list[dict[str, Any]]) -> None:
         super().__init__()
         self.members = ModuleList(MODELS.build(member) for member in members)
+        self.widths = [w for pair in zip(self.members, members) for w in output_widths(*pair)]
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         return tuple(output for member in self.members for output in member(images))

@@ -1,27 +1,51 @@
-"""What our backbones share: how they start."""
+"""How a backbone starts from pretrained weights, with none passed over."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import singledispatch
 from typing import Any
 
+from mmpretrain.models import TIMMBackbone
 from mmpretrain.registry import WEIGHT_INITIALIZERS
+from torch import nn
+
+from gaeor_mm.models.backbones.layouts import State
+
+
+@singledispatch
+def adapt_checkpoint(backbone: nn.Module, state: State) -> State:
+    """A checkpoint's tensors under this backbone's names. A family's file registers its own way."""
+    return {name.removeprefix("backbone."): tensor for name, tensor in state.items()}
+
+
+@adapt_checkpoint.register(TIMMBackbone)
+def _for_timm(backbone: TIMMBackbone, state: State) -> State:
+    bare = (name.removeprefix("backbone.").removeprefix("timm_model.") for name in state)
+    return {f"timm_model.{name}": tensor for name, tensor in zip(bare, state.values())}
+
+
+@contextmanager
+def strict_start(backbone: Any) -> Iterator[None]:
+    """Around ``init_weights``: sends ``init_cfg=dict(type="Pretrained", ...)`` to our loader.
+
+    MMEngine's own reads one key layout, and only logs the tensors that it fails to load. The random
+    start comes first, so that it cannot overwrite what is loaded.
+    """
+    given = backbone.init_cfg
+    steps = [given] if isinstance(given, dict) else list(given or [])
+    backbone.init_cfg = [step for step in steps if step["type"] != "Pretrained"] or None
+    yield
+    backbone.init_cfg = given
+    for step in steps:
+        if step["type"] == "Pretrained":
+            options = {"checkpoint": step["checkpoint"], "prefix": step.get("prefix")}
+            WEIGHT_INITIALIZERS.build({"type": "BackboneWeights", **options})(backbone)
 
 
 class StrictlyPretrained:
-    """Sends ``init_cfg=dict(type="Pretrained", checkpoint=...)`` to our loader.
-
-    MMEngine's own reads one key layout, and only logs the tensors that it fails to load.
-    """
-
-    init_cfg: Any
+    """A backbone that takes ``strict_start`` wherever it is initialised, not only in our runner."""
 
     def init_weights(self) -> None:
-        given = self.init_cfg
-        steps = [given] if isinstance(given, dict) else list(given or [])
-        # Upstream's random start comes first, so that it cannot overwrite what is loaded.
-        self.init_cfg = [step for step in steps if step["type"] != "Pretrained"] or None
         if not getattr(self, "is_init", False):
-            super().init_weights()  # type: ignore[misc]
-            for step in steps:
-                if step["type"] == "Pretrained":
-                    loader = dict(type="BackboneWeights", checkpoint=step["checkpoint"])
-                    WEIGHT_INITIALIZERS.build(loader)(self)
-        self.init_cfg = given
+            with strict_start(self):
+                super().init_weights()  # type: ignore[misc]

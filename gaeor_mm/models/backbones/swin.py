@@ -11,7 +11,8 @@ from mmpretrain.registry import MODELS
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from gaeor_mm.models.backbones.pretrained import StrictlyPretrained
+from gaeor_mm.models.backbones.layouts import State, swin_state
+from gaeor_mm.models.backbones.pretrained import StrictlyPretrained, adapt_checkpoint
 from gaeor_mm.models.backbones.windows import Permute, windows
 
 Size = tuple[int, int]
@@ -103,6 +104,10 @@ class FusedSwin(StrictlyPretrained, SwinTransformer):
     ``with_cp`` is non-reentrant, so it works under DDP with GAEor's two passes.
     """
 
+    @property
+    def widths(self) -> list[int]:
+        return [self.num_features[stage] for stage in sorted(self.out_indices)]
+
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         tokens, size = self.patch_embed(images)
         if self.use_abs_pos_embed:
@@ -125,3 +130,16 @@ class FusedSwin(StrictlyPretrained, SwinTransformer):
                 features = getattr(self, f"norm{index}")(features)
                 outputs.append(features.unflatten(1, shape).permute(0, 3, 1, 2).contiguous())
         return tuple(outputs)
+
+
+@adapt_checkpoint.register(SwinTransformer)
+def _for_swin(backbone: SwinTransformer, state: State) -> State:
+    state, final = swin_state(state), f"norm{backbone.num_layers - 1}."
+    for name, tensor in backbone.state_dict().items():
+        # The index follows from the window's size. Earlier stages' output norms have no pretrained
+        # counterpart, and start with no scale or shift.
+        if name.endswith("relative_position_index"):
+            state[name] = tensor
+        elif name.startswith("norm") and not name.startswith(final):
+            state.setdefault(name, tensor)
+    return state

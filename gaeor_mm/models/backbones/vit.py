@@ -1,5 +1,6 @@
 """MMPretrain's Vision Transformer, opened up for part selection."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +11,8 @@ from mmpretrain.registry import MODELS
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from gaeor_mm.models.backbones.pretrained import StrictlyPretrained
+from gaeor_mm.models.backbones.layouts import State, vit_state
+from gaeor_mm.models.backbones.pretrained import StrictlyPretrained, adapt_checkpoint
 
 Grid = tuple[int, int]
 
@@ -77,6 +79,10 @@ class FusedViT(StrictlyPretrained, VisionTransformer):
             if hasattr(module, "drop_prob"):  # a NumPy number, on which torch.compile cannot branch
                 module.drop_prob = float(module.drop_prob)
 
+    @property
+    def widths(self) -> list[int]:
+        return [self.embed_dims] * len(self.out_indices)
+
     def resize_positions(self, table: Tensor, grid: Grid, new_grid: Grid) -> Tensor:
         """Resize a (1, 1 + H·W, C) table. ``"bilinear"`` aligns corners, as TransFG's code does."""
         if tuple(grid) == tuple(new_grid):
@@ -109,3 +115,19 @@ class FusedViT(StrictlyPretrained, VisionTransformer):
             if index in self.out_indices:
                 outputs.append(self._format_output(tokens, grid))
         return tuple(outputs)
+
+
+@adapt_checkpoint.register(VisionTransformer)
+def _for_vit(backbone: VisionTransformer, state: State) -> State:
+    return vit_state(state)  # MMPretrain resizes the positions as it loads them.
+
+
+@adapt_checkpoint.register(FusedViT)
+def _for_fused_vit(backbone: FusedViT, state: State) -> State:
+    state = vit_state(state)
+    if "pos_embed" in state and state["pos_embed"].shape != backbone.pos_embed.shape:
+        table = state["pos_embed"].float()
+        side = math.isqrt(table.shape[1] - 1)
+        resized = backbone.resize_positions(table, (side, side), backbone.patch_resolution)
+        state["pos_embed"] = resized
+    return state

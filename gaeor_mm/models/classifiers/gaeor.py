@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import torch
 from mmpretrain.registry import MODELS
 from mmpretrain.structures import DataSample
 from torch import Tensor
@@ -11,6 +10,7 @@ from gaeor_mm.models.activation import class_activation
 from gaeor_mm.models.classifiers.sized import SizedClassifier
 from gaeor_mm.models.losses.geometry import regularization_loss, transfer_loss
 from gaeor_mm.models.necks.sda import Amplified, displacement
+from gaeor_mm.models.targets import targets
 
 # Eq. 14, where α = 0.3 is on REG, β = 0.5 on dis and ang, and γ = 0.5 on GAT.
 LOSS_WEIGHTS = {"reg": 0.3, "dis": 0.5, "ang": 0.5, "gat": 0.5}
@@ -72,8 +72,7 @@ class GAEor(SizedClassifier):
 
         terms = {}
         if self.sda is not None:
-            labels = torch.cat([sample.gt_label for sample in data_samples])
-            inputs, feedback, grid = self.amplify(inputs, features, labels)
+            inputs, feedback, grid = self.amplify(inputs, features, targets(data_samples))
             losses["warp_px"] = displacement(grid)
             if self.sda.generator is not None:
                 terms["reg"] = regularization_loss(feedback)

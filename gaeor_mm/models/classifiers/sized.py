@@ -4,31 +4,20 @@ from typing import Any
 
 from mmpretrain.models import ImageClassifier
 from mmpretrain.registry import MODELS
-from torch import nn
+from torch import Tensor, nn
 
+from gaeor_mm.errors import InputError
+from gaeor_mm.models.backbones.widths import output_widths
 
-def output_channels(backbone: Any, stated: int | None) -> list[int]:
-    """The channels of each of a Swin's, ConvNeXt's or ViT's outputs, or of a ResNet's last.
-
-    Any other backbone is taken to have one output, of the ``stated`` width.
-    """
-    if isinstance(getattr(backbone, "num_features", None), list):
-        return [backbone.num_features[stage] for stage in sorted(backbone.out_indices)]
-    if isinstance(getattr(backbone, "feat_dim", None), int):
-        return [backbone.feat_dim]
-    if isinstance(getattr(backbone, "embed_dims", None), int):
-        return [backbone.embed_dims] * len(backbone.out_indices)
-    if stated:
-        return [stated]
-    raise ValueError(
-        f"{type(backbone).__name__} does not tell its width: set model.head.in_channels to that "
-        "of its one output"
-    )
+UNSTATED_CLASSES = 1000  # as in MMPretrain's zoo
 
 
 class SizedClassifier(ImageClassifier):
     """An ``ImageClassifier`` that fills in ``head.in_channels=None``, so that a config can change
-    the backbone's size and nothing else."""
+    the backbone's size and nothing else.
+
+    With ``head.num_classes=None``, a checkpoint gives the head its size as it is loaded.
+    """
 
     def __init__(
         self,
@@ -37,12 +26,29 @@ class SizedClassifier(ImageClassifier):
         neck: dict[str, Any] | None = None,
         **kwargs: Any,
     ) -> None:
-        if not isinstance(backbone, nn.Module):
-            backbone = MODELS.build(backbone)
-        widths = output_channels(backbone, head.get("in_channels"))
+        config = {} if isinstance(backbone, nn.Module) else backbone
+        backbone = backbone if isinstance(backbone, nn.Module) else MODELS.build(config)
+        widths = output_widths(backbone, config)
         width = head.get("in_channels") or widths[-1]
         if isinstance(neck, dict) and neck["type"] == "StagePooling":
             width = neck.get("channels") or sum(widths)
             neck = {**neck, "channels": width}
-        super().__init__(backbone, neck, {**head, "in_channels": width}, **kwargs)
-        self.last_channels = widths[-1]
+        classes = head.get("num_classes")
+        head = {**head, "in_channels": width, "num_classes": classes or UNSTATED_CLASSES}
+        super().__init__(backbone, neck, head, **kwargs)
+        self.last_channels, self.classes_stated = widths[-1], bool(classes)
+        self.register_load_state_dict_pre_hook(_match_head)
+
+
+def _match_head(model: SizedClassifier, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    """MMEngine only logs a head of another size, and its tools then predict from a random one."""
+    weight, head = state.get(f"{prefix}head.fc.weight"), model.head
+    if weight is None or len(weight) == head.num_classes:
+        return
+    if model.classes_stated:
+        raise InputError(
+            f"the checkpoint has {len(weight)} classes and the config {head.num_classes}: set "
+            f"model.head.num_classes={len(weight)}, or fine-tune through load_from"
+        )
+    head.fc = nn.Linear(head.fc.in_features, len(weight)).to(head.fc.weight)
+    head.num_classes = len(weight)

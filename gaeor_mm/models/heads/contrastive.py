@@ -2,11 +2,13 @@
 
 from typing import Any
 
-import torch
 from mmpretrain.models import LinearClsHead
 from mmpretrain.registry import MODELS
 from mmpretrain.structures import DataSample
 from torch import Tensor
+
+from gaeor_mm.errors import InputError
+from gaeor_mm.models.targets import targets
 
 
 @MODELS.register_module()
@@ -29,6 +31,11 @@ class ContrastiveClsHead(LinearClsHead):
         losses = super().loss(feats, data_samples, **kwargs)
         losses["loss_cls"] = losses.pop("loss")
         if self.contrastive_loss is not None:
-            labels = torch.cat([sample.gt_label for sample in data_samples])
+            labels = targets(data_samples)
+            if labels.ndim == 2 and not getattr(self.contrastive_loss, "takes_mixtures", False):
+                raise InputError(
+                    f"{type(self.contrastive_loss).__name__} takes one label an image, and Mixup "
+                    "and CutMix give shares of several; if it can, give it takes_mixtures = True"
+                )
             losses["loss_con"] = self.contrastive_loss(self.pre_logits(feats), labels)
         return losses

@@ -33,12 +33,14 @@ class ContrastiveLoss(nn.Module):
         loss_weight: A factor on the result.
     """
 
+    takes_mixtures = True
+
     def __init__(self, margin: float = 0.4, loss_weight: float = 1.0) -> None:
         super().__init__()
         self.margin, self.loss_weight = margin, loss_weight
 
     def forward(self, features: Tensor, labels: Tensor) -> Tensor:
-        """The loss of (B, C) features with (B,) labels."""
+        """The loss of (B, C) features with (B,) labels, or (B, K) shares of mixed classes."""
         return self.loss_weight * pair_loss(whole_batch(features), whole_batch(labels), self.margin)
 
 
@@ -46,5 +48,7 @@ class ContrastiveLoss(nn.Module):
 def pair_loss(features: Tensor, labels: Tensor, margin: float) -> Tensor:
     unit = F.normalize(features, dim=1)
     similarity = unit @ unit.T
-    same = labels[:, None] == labels
-    return torch.where(same, 1 - similarity, (similarity - margin).relu()).mean()
+    # For mixed images, the chance that a class drawn from each is the same one.
+    same = labels @ labels.T if labels.ndim == 2 else labels[:, None] == labels
+    same = same.to(unit.dtype).maximum(torch.eye(len(unit), device=unit.device))
+    return (same * (1 - similarity) + (1 - same) * (similarity - margin).relu()).mean()

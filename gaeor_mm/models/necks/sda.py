@@ -50,7 +50,26 @@ def source_grid(feedback: Tensor, fwhm: float) -> Tensor:
 @full_precision
 def sample(images: Tensor, grid: Tensor) -> Tensor:
     """Eq. 5: read (B, 3, H, W) images bilinearly at (B, H, W, 2) positions, clamped to the edge."""
+    # Apple's kernel lacks the border rule before torch 2.13, and CUDA's is not deterministic.
+    if images.is_mps or (images.is_cuda and torch.are_deterministic_algorithms_enabled()):
+        return sample_by_gathering(images, grid)
     return F.grid_sample(images, grid, padding_mode="border", align_corners=True)
+
+
+def sample_by_gathering(images: Tensor, grid: Tensor) -> Tensor:
+    """``sample`` from the four pixels around each position, in operations that any device has."""
+    height, width = images.shape[2:]
+    x, y = ((grid.clamp(-1, 1) + 1) / 2).flatten(1, 2)[:, None].unbind(-1)
+    x, y = x * (width - 1), y * (height - 1)
+    left, top = x.detach().floor().clamp_max(width - 2), y.detach().floor().clamp_max(height - 2)
+    corner = top.long() * width + left.long()
+
+    def along_row(start: Tensor) -> Tensor:
+        first, second = (images.flatten(2).take_along_dim(start + step, 2) for step in (0, 1))
+        return torch.lerp(first, second, x - left)
+
+    mixed = torch.lerp(along_row(corner), along_row(corner + width), y - top)
+    return mixed.unflatten(2, grid.shape[1:3])
 
 
 def displacement(grid: Tensor) -> Tensor:

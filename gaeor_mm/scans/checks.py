@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from gaeor_mm.data.cache import cached_scan
-from gaeor_mm.data.catalog import Catalog, Sample
-from gaeor_mm.data.images import read_scan
 from gaeor_mm.errors import InputError, listing
-from gaeor_mm.parallel import in_threads, progress
+from gaeor_mm.scans.cache import cached_scan
+from gaeor_mm.scans.catalog import Catalog, Sample
+from gaeor_mm.scans.images import read_scan
+from gaeor_mm.utils.threads import in_threads, progress
 
 Reading = bytes | InputError  # an image's digest, or why it has none
 
@@ -73,7 +73,7 @@ def _sharing(samples: Iterable[Sample], key: Callable[[Sample], object]) -> list
     return [group for group in groups.values() if len(group) > 1]
 
 
-def examine(catalog: Catalog, readings: Sequence[Reading]) -> Findings:
+def examine(catalog: Catalog, readings: Sequence[Reading], folded: bool = False) -> Findings:
     """Judge a catalog, given ``read_digests`` of its samples."""
     samples = catalog.samples
     digests = {s.path: read for s, read in zip(samples, readings) if isinstance(read, bytes)}
@@ -99,11 +99,11 @@ def examine(catalog: Catalog, readings: Sequence[Reading]) -> Findings:
         problems.append(f"class names differ only in letter case: {names}")
 
     trained = {sample.label for sample in catalog.split("train")}
-    problems += [
+    (notes if folded else problems).extend(
         f"the class {sample.label!r} has no training image, only {sample.path} ({sample.split})"
         for sample in one_of_each
         if trained and sample.label not in trained
-    ]
+    )
 
     groups = _sharing(samples, lambda sample: sample.group and (sample.label, sample.group))
     if torn := [group[0].group for group in groups if len({s.split for s in group}) > 1]:

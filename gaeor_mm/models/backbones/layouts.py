@@ -41,6 +41,7 @@ _VIT: Rules = [
 _CONVNEXT: Rules = [
     (r"^backbone\.", ""),
     (r"^stem\.", "downsample_layers.0."),
+    (r"^head\.norm\.", "norm3."),
     (r"^stages\.(\d+)\.downsample\.", r"downsample_layers.\1."),
     (r"\.blocks\.", "."),
     (r"\.conv_dw\.", ".depthwise_conv."),

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from gaeor_mm.errors import InputError
-from gaeor_mm.files import PathLike
+from gaeor_mm.utils.files import PathLike
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
 _CLUTTER = ("thumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin")

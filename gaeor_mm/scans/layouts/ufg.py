@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from gaeor_mm.data.catalog import SPLITS, Catalog, Sample, clean_name
-from gaeor_mm.data.paths import Locator, read_lines
 from gaeor_mm.errors import InputError, listing
+from gaeor_mm.scans.catalog import SPLITS, Catalog, Sample, clean_name
+from gaeor_mm.scans.paths import Locator, read_lines
 
 _LINE = re.compile(r"(.+?)[\s,;]+([0-9]+)")
 

@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
-from gaeor_mm.data.catalog import SPLIT_NAMES, Catalog, Sample, clean_name
-from gaeor_mm.data.paths import Locator, read_text
 from gaeor_mm.errors import InputError, listing
-from gaeor_mm.files import PathLike, whole_file
+from gaeor_mm.scans.catalog import SPLIT_NAMES, Catalog, Sample, clean_name
+from gaeor_mm.scans.paths import Locator, read_text
+from gaeor_mm.utils.files import PathLike, whole_file
 
 # A column's own name wins; failing that, exactly one of its other names must be there.
 COLUMNS = {

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from gaeor_mm.errors import InputError
-from gaeor_mm.files import PathLike
+from gaeor_mm.utils.files import PathLike
 
 MAX_PIXELS = 300_000_000  # an A3 sheet at 1200 dpi is 278 million
 DIGEST_BYTES = 8
@@ -80,16 +80,20 @@ def open_image(path: PathLike) -> Image.Image:
         raise InputError(f"{path}: cannot be read: {cause}") from error
 
 
-def squash(image: Image.Image, size: int | None) -> np.ndarray:
+def squash(image: Image.Image, size: int | None, interpolation: str = "bicubic") -> np.ndarray:
     """The pixels at ``size`` × ``size``, whatever the aspect ratio, as both papers resize."""
     if size is not None:
-        image = image.resize((size, size), Image.Resampling.BICUBIC, reducing_gap=3.0)
+        image = image.resize(
+            (size, size), Image.Resampling[interpolation.upper()], reducing_gap=3.0
+        )
     return np.array(image)
 
 
-def read_scan(path: PathLike, size: int | None) -> Scan:
+def read_scan(path: PathLike, size: int | None, interpolation: str = "bicubic") -> Scan:
     image = open_image(path)
     digest = hashlib.sha256(repr(image.size).encode())
     for top in range(0, image.height, 256):
         digest.update(image.crop((0, top, image.width, min(top + 256, image.height))).tobytes())
-    return Scan(squash(image, size), digest.digest()[:DIGEST_BYTES], image.size[::-1])
+    return Scan(
+        squash(image, size, interpolation), digest.digest()[:DIGEST_BYTES], image.size[::-1]
+    )

@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
-from gaeor_mm.data.catalog import Catalog
-from gaeor_mm.data.fgvc import LAYOUTS
-from gaeor_mm.data.folders import read_folders
-from gaeor_mm.data.paths import is_image
-from gaeor_mm.data.splitting import seeded_split
-from gaeor_mm.data.table import read_table
-from gaeor_mm.data.ufg import is_ufg, read_ufg
 from gaeor_mm.errors import InputError
-from gaeor_mm.files import PathLike
+from gaeor_mm.scans.catalog import Catalog
+from gaeor_mm.scans.layouts.fgvc import LAYOUTS
+from gaeor_mm.scans.layouts.folders import read_folders
+from gaeor_mm.scans.layouts.table import read_table
+from gaeor_mm.scans.layouts.ufg import is_ufg, read_ufg
+from gaeor_mm.scans.paths import is_image
+from gaeor_mm.scans.splitting import seeded_split
+from gaeor_mm.utils.files import PathLike
 
 
 def _read_layout(source: Path) -> Catalog:

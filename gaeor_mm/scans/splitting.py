@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections import Counter, defaultdict
 
-from gaeor_mm.data.catalog import Sample
+from gaeor_mm.scans.catalog import Sample
 
 TEST_SHARE = 1 / 4
 

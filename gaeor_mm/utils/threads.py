@@ -13,8 +13,13 @@ from tqdm import tqdm
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# Each thread may hold a full-size scan, of a gigabyte at worst.
-THREADS = min(8, os.cpu_count() or 1)
+
+def cores() -> int:
+    """How many processors this process may use, which a cluster's scheduler limits."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+THREADS = min(8, cores())
 
 
 def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

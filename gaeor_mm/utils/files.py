@@ -10,7 +10,7 @@ from gaeor_mm.errors import InputError
 
 PathLike = str | os.PathLike[str]
 
-_PACKAGE = Path(__file__).parent
+_PACKAGE = Path(__file__).parent.parent
 # A wheel holds the configs inside the package; a checkout has them beside it.
 CONFIGS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 PARTIAL = ".partial"

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-from gaeor_mm.data.catalog import Catalog, Sample, clean_name
-from gaeor_mm.data.paths import read_lines, read_text
 from gaeor_mm.errors import InputError
+from gaeor_mm.scans.catalog import Catalog, Sample, clean_name
+from gaeor_mm.scans.paths import read_lines, read_text
 
 CARS_TEST = "cars_test_annos_withlabels.mat"
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from gaeor_mm.data.catalog import Catalog, Sample
-from gaeor_mm.data.checks import Findings
 from gaeor_mm.errors import InputError, listing
+from gaeor_mm.scans.catalog import Catalog, Sample
+from gaeor_mm.scans.checks import Findings
 
 
 def for_scoring(catalog: Catalog, classes: Sequence[str]) -> Catalog:

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from gaeor_mm.data.catalog import SPLIT_NAMES, Catalog, Sample, clean_name
-from gaeor_mm.data.paths import entries, is_image, walk
 from gaeor_mm.errors import InputError, listing
+from gaeor_mm.scans.catalog import SPLIT_NAMES, Catalog, Sample, clean_name
+from gaeor_mm.scans.paths import entries, is_image, walk
 
 
 def read_folders(root: Path) -> Catalog:

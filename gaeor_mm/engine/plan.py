@@ -1,0 +1,178 @@
+"""Everything about a run that is decided, or refused, before its runner is built."""
+
+import copy
+from dataclasses import dataclass, replace
+from enum import Enum
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmengine import Config
+from mmengine.dataset import Compose
+from mmengine.registry import init_default_scope
+
+from gaeor_mm.compat.distributed import start_process_group
+from gaeor_mm.compat.runner import use_device
+from gaeor_mm.datasets.nesting import plain_configs
+from gaeor_mm.datasets.sampling import seed_generators
+from gaeor_mm.engine import settling
+from gaeor_mm.engine.checkpoints import last_checkpoint
+from gaeor_mm.engine.naming import plain_config
+from gaeor_mm.engine.optimization import choose_precision, settle_optimizer
+from gaeor_mm.engine.run_data import RunData, first_pipeline, loader_for_rank, read_run_data
+from gaeor_mm.engine.start import Start, forget_pretrained
+from gaeor_mm.errors import InputError
+from gaeor_mm.utils.devices import choose_for_training
+from gaeor_mm.weights.card import ModelCard
+from gaeor_mm.weights.describing import describe
+from gaeor_mm.weights.model_file import build_described, require_safe
+
+
+class Purpose(Enum):
+    TRAIN = "train"
+    RESUME = "resume"
+    TEST = "test"
+
+
+@dataclass(frozen=True)
+class RunPlan:
+    purpose: Purpose
+    cfg: Config  # as the run follows it, in plain values; this is what the work folder keeps
+    parts: dict[str, Any]  # what the Runner is given in place of the config's own entries
+    device: str
+    precision: str
+    start: Start | None
+    data: RunData
+    card: ModelCard | None  # of the model file that training will leave
+    notes: tuple[str, ...]  # each setting that was overruled
+
+    @property
+    def work_dir(self) -> Path:
+        return Path(self.cfg.work_dir)
+
+
+def _find_start(cfg: Config) -> Start | None:
+    path = cfg.get("load_from")
+    if cfg.get("resume") and path is None:
+        path = last_checkpoint(Path(cfg.work_dir))
+    return None if path is None else Start.read(path)
+
+
+def _decide_purpose(cfg: Config, start: Start | None) -> Purpose:
+    """MMPretrain's test.py leaves the training entries in its config, with or without data."""
+    loader = cfg.get("train_dataloader")
+    if not loader or "module" in cfg.model:
+        return Purpose.TEST
+    if start is None:
+        return Purpose.TRAIN
+    if cfg.get("resume"):
+        if not start.resumable:
+            raise InputError(
+                f"{start.path}: has no optimiser state, so a run cannot resume from it; to start a "
+                f"new run from its weights, give --cfg-options load_from={start.path}"
+            )
+        return Purpose.RESUME
+    return Purpose.TRAIN if _has_data(loader) else Purpose.TEST
+
+
+def _has_data(loader: dict[str, Any]) -> bool:
+    dataset = next(plain_configs(loader["dataset"]))
+    return dataset["type"] != "ImageSet" or dataset.get("data_root") is not None
+
+
+def _storable_card(cfg: Config, data: RunData, seen: frozenset[bytes]) -> ModelCard:
+    """The card, once it is known to reopen and to prepare an image as the run's test will."""
+    pipeline = first_pipeline([*settling.loaders_of(cfg).values()][-1])
+    card = describe(cfg.model, pipeline, data.classes)
+    card = replace(card, trained_on=seen | data.findings.trained_on())
+    source = "the model cannot be stored, as its config"
+    reopened = ModelCard.from_json(card.to_json(), source)
+    build_described(reopened, source)
+    if cfg.get("test_dataloader") or cfg.get("val_dataloader"):
+        images = []
+        for seed, steps in enumerate([pipeline, *[reopened.steps(cache=True)] * 6]):
+            seed_generators(seed)
+            try:
+                images.append(Compose(steps)({"img_path": data.samples["train"][0].path})["inputs"])
+            except (TypeError, AssertionError) as error:
+                raise InputError(f"the test pipeline cannot be stored: {error}") from error
+        if not all(torch.equal(image, images[0]) for image in images):
+            raise InputError("the test pipeline is random, so predictions would not repeat")
+    return card
+
+
+def _settle_test(cfg: Config, start: Start | None) -> tuple[dict[str, Any] | None, list[str]]:
+    """Make the config a test's. Returns the wrapper for test-time augmentation, and any notes."""
+    if start is None:
+        raise InputError("there is no model to test: set load_from")
+    # Its training entries show that the config comes from MMPretrain's tools, which follow it.
+    as_trained = cfg.get("as_trained", True) and not cfg.get("train_dataloader")
+    wrapper, notes = None, []
+    settling.drop_split(cfg, "train")
+    for split, loader in settling.loaders_of(cfg).items():
+        if split == "val" and cfg.get("test_dataloader") and not _has_data(loader):
+            settling.drop_split(cfg, split)
+    if start.card and as_trained:
+        require_safe(start.card, start.path)
+        notes = settling.adopt_card(cfg, start.card)
+    if "module" in cfg.model:
+        settling.drop_split(cfg, "val")
+        wrapper = dict(cfg.model)
+        cfg.model = wrapper.pop("module")
+    elif cfg.get("tta"):
+        wrapper = dict(cfg.get("tta_model") or {"type": "AverageClsScoreTTA"})
+        settling.add_mirror_view(cfg)
+    return wrapper, notes
+
+
+def _model_part(cfg: Config, start: Start | None, wrapper: dict[str, Any] | None) -> dict[str, Any]:
+    model = copy.deepcopy(cfg.model)
+    if start is not None:
+        forget_pretrained(model["backbone"])
+    return model if wrapper is None else {**wrapper, "module": model}
+
+
+def plan_run(config: Config) -> RunPlan:
+    init_default_scope(config.get("default_scope") or "mmpretrain")
+    cfg = plain_config(config)
+    cfg.default_scope = cfg.get("default_scope") or "mmpretrain"
+    device = choose_for_training(cfg.get("device"))
+    use_device(device)
+    dist_cfg = cfg.get("env_cfg", {}).get("dist_cfg", {})
+    start_process_group(cfg.get("launcher", "none"), device, dist_cfg)
+
+    start = _find_start(cfg)
+    purpose, wrapper = _decide_purpose(cfg, start), None
+    model = cfg.model.get("module", cfg.model)
+    model["data_preprocessor"] = model.get("data_preprocessor") or cfg.get("data_preprocessor", {})
+    notes = settling.read_as_predict_does(cfg) + settling.score_each_image_once(cfg)
+    settling.always_score(cfg)
+    if purpose is Purpose.TEST:
+        wrapper, overruled = _settle_test(cfg, start)
+        notes += overruled
+    elif cfg.get("resume") and start is None:
+        notes.append(f"{Path(cfg.work_dir).name} has no checkpoint: starting from the beginning")
+
+    seen = start.card.trained_on if start and start.card else frozenset()
+    data = read_run_data(cfg, start.classes if start and purpose is Purpose.TEST else None, seen)
+    cfg.model.head.num_classes = len(data.classes)
+    cfg.model.data_preprocessor = {**cfg.model.data_preprocessor, "num_classes": len(data.classes)}
+    if start and purpose is Purpose.RESUME:
+        start.require_classes(data.classes)
+        cfg.randomness = {**cfg.get("randomness", {}), "seed": start.seed}
+    notes += settling.settle_checkpoints(cfg, data.has_own_val)
+
+    parts = {"model": _model_part(cfg, start, wrapper), "resume": purpose is Purpose.RESUME}
+    for split in settling.loaders_of(cfg):
+        if split in data.datasets:
+            parts[f"{split}_dataloader"] = loader_for_rank(cfg, split, data.datasets[split], device)
+        else:
+            parts |= dict.fromkeys(f"{split}_{key}" for key in ("dataloader", "cfg", "evaluator"))
+    if purpose is Purpose.TEST:
+        mixed = (cfg.get("test_cfg") or {}).get("fp16")
+        precision = ("float16" if device == "cuda" else "bfloat16") if mixed else "float32"
+        return RunPlan(purpose, cfg, parts, device, precision, start, data, None, tuple(notes))
+    precision = choose_precision(cfg.optim_wrapper, cfg.get("precision", "auto"), device)
+    parts["optim_wrapper"] = settle_optimizer(cfg.optim_wrapper, precision)
+    card = _storable_card(cfg, data, seen)
+    return RunPlan(purpose, cfg, parts, device, precision, start, data, card, tuple(notes))

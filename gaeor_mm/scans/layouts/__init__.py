@@ -1,0 +1,1 @@
+"""The ways in which labelled images lie on disk."""
