@@ -22,6 +22,7 @@ from gaeor_mm.models.heads.polar import find_pattern, polar_targets
 from gaeor_mm.models.losses.geometry import angle_loss, distance_loss
 from gaeor_mm.models.necks.sda import displacement, sample
 from gaeor_mm.scans.reader import read_catalog
+from gaeor_mm.scans.splitting import with_split
 from gaeor_mm.weights.model_file import attach_card, build_model
 
 
@@ -38,7 +39,7 @@ def leaf_mask(pixels: np.ndarray) -> Tensor:
 def measure(model: Any, paths: list[str]) -> dict[str, float]:
     predictor, head = TorchPredictor(model), model.polar_head
     figures, distances = defaultdict(list), []
-    for pixels in map(predictor.prepare, paths):
+    for pixels in (predictor.views(path)[0].pixels for path in paths):
         inputs, leaf = predictor.inputs(pixels[None]), leaf_mask(pixels)
         maps = model.backbone(inputs)
         warped, _, grid = model.amplify(inputs, maps, model.head(model.neck(maps)).argmax(dim=1))
@@ -77,7 +78,7 @@ def main() -> None:
     backbone = {**trained.card.model["backbone"], "init_cfg": cfg.model.backbone.init_cfg}
     fresh = build_model({**trained.card.model, "backbone": backbone})
     fresh.init_weights()
-    paths = [sample.path for sample in read_catalog(args.data).split("test")]
+    paths = [sample.path for sample in with_split(read_catalog(args.data)).split("test")]
     before, after = measure(attach_card(fresh, trained.card), paths), measure(trained, paths)
     rows = [[name, f"{before[name]:.3f}", f"{after[name]:.3f}"] for name in before]
     print_table([["", "Before training", "After"], *rows])

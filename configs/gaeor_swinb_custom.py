@@ -5,3 +5,5 @@ _base_ = [
     "_base_/schedules/adamw_200e.py",
     "_base_/runtime.py",
 ]
+
+find_leaves = "auto"  # Cut out each leaf, if the images are leaves on a ground.

@@ -5,6 +5,7 @@ data = dict(type="SoyGene", data_root="data")
 train_dataloader = dict(dataset=data)
 test_dataloader = dict(dataset=data)
 val_dataloader = val_evaluator = val_cfg = None
+find_leaves = False  # The paper's own preprocessing.
 strict_data = False  # A published split is used as it is; its faults go into metrics.json.
 optim_wrapper = dict(optimizer=dict(lr=6e-5))
 default_hooks = dict(checkpoint=dict(interval=2))

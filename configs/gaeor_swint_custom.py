@@ -6,6 +6,8 @@ _base_ = [
     "_base_/runtime.py",
 ]
 
+find_leaves = "auto"  # Cut out each leaf, if the images are leaves on a ground.
+
 model = dict(
     backbone=dict(
         arch="tiny",

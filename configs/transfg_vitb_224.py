@@ -6,6 +6,8 @@ _base_ = [
     "_base_/runtime.py",
 ]
 
+find_leaves = "auto"  # Cut out each leaf, if the images are leaves on a ground.
+
 # In so short a run the head starts from zero.
 zero = dict(type="Constant", layer="Linear", val=0)
 model = dict(backbone=dict(img_size=224), head=dict(init_cfg=dict(zero, _delete_=True)))

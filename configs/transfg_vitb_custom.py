@@ -6,6 +6,8 @@ _base_ = [
     "_base_/runtime.py",
 ]
 
+find_leaves = "auto"  # Cut out each leaf, if the images are leaves on a ground.
+
 default_hooks = dict(
     checkpoint=dict(by_epoch=False, interval=1000), logger=dict(log_metric_by_epoch=False)
 )

@@ -4,6 +4,7 @@ data = dict(type="StanfordDogs", data_root="data/stanford_dogs")
 train_dataloader = dict(dataset=data)
 test_dataloader = dict(dataset=data)
 val_dataloader = val_evaluator = val_cfg = None
+find_leaves = False  # The paper's own preprocessing.
 strict_data = False  # A published split is used as it is; its faults go into metrics.json.
 optim_wrapper = dict(optimizer=dict(lr=0.003))
 model = dict(head=dict(num_classes=120))

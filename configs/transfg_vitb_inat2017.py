@@ -16,6 +16,7 @@ data = dict(type="INat2017", data_root="data/inat2017")
 train_dataloader = dict(dataset=dict(data, pipeline=train_pipeline))
 test_dataloader = dict(dataset=dict(data, pipeline=test_pipeline))
 val_dataloader = val_evaluator = val_cfg = None
+find_leaves = False  # The paper's own preprocessing.
 strict_data = False  # A published split is used as it is; its faults go into metrics.json.
 optim_wrapper = dict(optimizer=dict(lr=0.01))
 model = dict(backbone=dict(img_size=304), head=dict(num_classes=5089))

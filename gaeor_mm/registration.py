@@ -30,9 +30,15 @@ def register() -> None:
 
 def load_from_local(filename: str, map_location: object = None) -> Any:
     """Named as MMEngine's own, since its log quotes the name. Tensors arrive on the CPU."""
+    from gaeor_mm.weights.card import KEY, ModelCard
     from gaeor_mm.weights.stored import read_content
 
-    return read_content(filename)
+    content = read_content(filename)
+    if isinstance(content, dict) and KEY in (meta := content.get("meta") or {}):
+        meta.setdefault(
+            "dataset_meta", {"classes": ModelCard.from_json(meta[KEY], filename).classes}
+        )
+    return content
 
 
 def extend_runner() -> None:

@@ -8,6 +8,7 @@ from hypothesis import settings
 from support import SWIN, VIT, write_config
 
 from gaeor_mm import apis
+from gaeor_mm.cli.main import main
 from gaeor_mm.scans.generated import generate_leaves
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -75,7 +76,30 @@ def transfg_run(vit_config, leaves, tmp_path_factory):
 @pytest.fixture(scope="session")
 def fitted_run(gaeor_run, leaves, tmp_path_factory):
     out = tmp_path_factory.mktemp("fit") / "model.safetensors"
-    return apis.fit(leaves, out, base=gaeor_run["model"])
+    return apis.fit(leaves, out, base=gaeor_run["model"], whole_image=True)
+
+
+@pytest.fixture(scope="session")
+def collection(tmp_path_factory):
+    """Six other generated cultivars, new to the tiny models: 24 training and 18 test images."""
+    return generate_leaves(tmp_path_factory.mktemp("data") / "collection", 6, 4, 3, 160, seed=1)
+
+
+@pytest.fixture(scope="session")
+def leaf_model(collection, tmp_path_factory):
+    """What `gaeor fit` makes by default, but from one view, of the collection's training images."""
+    out = tmp_path_factory.mktemp("fit") / "leaves.safetensors"
+    return apis.fit(collection / "train", out, views=1)
+
+
+@pytest.fixture
+def gaeor(capsys):
+    def run(*arguments, status=0):
+        capsys.readouterr()
+        assert main([str(argument) for argument in arguments]) == status
+        return capsys.readouterr()
+
+    return run
 
 
 @pytest.fixture(params=["gaeor_run", "transfg_run", "fitted_run"])

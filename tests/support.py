@@ -1,6 +1,7 @@
 """Tiny models and configs, and ways to run the tools."""
 
 import copy
+import csv
 import json
 import os
 import socket
@@ -45,6 +46,7 @@ test_dataloader = dict(
     dataset=dict(pipeline=[load, dict(type="CenterCrop", crop_size=56), pack]),
 )
 val_dataloader = dict(test_dataloader)
+find_leaves = False
 train_cfg = dict(max_epochs=2, val_interval=1)
 default_hooks = dict(checkpoint=dict(interval=1))
 {extra}
@@ -73,6 +75,11 @@ def scramble(model, scale=0.3):
         for parameter in model.parameters():
             parameter.add_(scale * torch.randn_like(parameter))
     return model
+
+
+def table(path):
+    with open(path, encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
 
 
 def noise(path, seed, size=(20, 16)):

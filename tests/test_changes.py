@@ -1,6 +1,5 @@
 """A researcher's ordinary changes to a config: the right result, or a stop that names the cause."""
 
-import csv
 import json
 import math
 import shutil
@@ -12,7 +11,7 @@ import torch
 from mmengine import RUNNERS
 from PIL import Image
 from safetensors.torch import save_file
-from support import SWIN, assert_identical, logged, noise, weights, write_config
+from support import SWIN, assert_identical, logged, noise, table, weights, write_config
 
 from gaeor_mm import apis
 from gaeor_mm.datasets import ImageSet, LoadScan
@@ -26,8 +25,7 @@ PACK = dict(type="PackInputs")
 
 
 def outcomes(folder):
-    with open(Path(folder) / "outcomes.csv", encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
+    return table(Path(folder) / "outcomes.csv")
 
 
 def assert_predict_agrees(folder):
@@ -333,3 +331,20 @@ def test_another_evaluator_leaves_top1_and_outcomes(swin_config, leaves, tmp_pat
     apis.train(swin_config, leaves, tmp_path, options=options)
     scores = json.loads((tmp_path / "metrics.json").read_text())
     assert scores["top1"] == pytest.approx(scores["accuracy/top1"]) and len(outcomes(tmp_path)) == 9
+
+
+def test_a_seeded_split_is_never_scored_on_its_training_images(swin_config, leaves, tmp_path):
+    """Only a published split may be used as it is."""
+    loose = {"strict_data": False}
+    result = apis.train(swin_config, leaves / "train", tmp_path, options=loose)
+    assert apis.test(swin_config, result["model"], leaves / "train", tmp_path, loose)["images"] == 3
+
+
+def test_resuming_keeps_an_edited_split(swin_config, leaves, tmp_path):
+    apis.train(swin_config, leaves / "train", tmp_path)
+    assert apis.train(swin_config, leaves / "train", tmp_path, resume=True)["images"] == 3
+    edited = (tmp_path / "split.csv").read_text().replace('"train"', '"test"', 1)
+    (tmp_path / "split.csv").write_text(edited)
+    with pytest.raises(InputError, match=r"split\.csv: is not the split .* give it as --data"):
+        apis.train(swin_config, leaves / "train", tmp_path, resume=True)
+    assert (tmp_path / "split.csv").read_text() == edited

@@ -1,54 +1,100 @@
+"""The discriminant, its cross-validation and its calibration, against slow and obvious versions."""
+
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
 
-from gaeor_mm.models.calibration import HeldOut, as_if_complete, calibrate, cross_validate
-from gaeor_mm.models.closed_form import fit_discriminant
+from gaeor_mm.evaluation.answers import Calibration, agreement, answer, likely_set
+from gaeor_mm.features.calibration import as_if_complete, best_scale, calibrate, probabilities
+from gaeor_mm.features.discriminant import fit_head
+from gaeor_mm.features.feature_set import FeatureSet
+from gaeor_mm.features.fitting import validate
+from gaeor_mm.features.validation import HeldOut, bin_sizes, cross_validate
+from gaeor_mm.models.classifiers.pooled import leaf_statistics
+from gaeor_mm.scans.catalog import Sample
+from gaeor_mm.scans.fingerprints import LENGTH
 
 
-def clusters(classes=20, each=5, noise=1.0):
-    labels = torch.arange(classes).repeat_interleave(each)
-    spread = noise * torch.randn(len(labels), 1, 12) + 0.1 * torch.randn(len(labels), 2, 12)
-    return (torch.randn(classes, 12)[labels, None] + spread) * torch.arange(1, 13), labels
+def clusters(classes=20, each=5, noise=1.0, leaves=1, widths=(12,)):
+    width, count = sum(widths), classes * each
+    labels, images = torch.arange(count) // each, torch.arange(count * leaves) // leaves
+    vectors = torch.randn(classes, width)[labels] + noise * torch.randn(count, width)
+    vectors = (vectors[images] + 0.1 * torch.randn(len(images), width)) * torch.arange(1, width + 1)
+    samples = [Sample(f"{n:05}", f"{label:04}") for n, label in enumerate(labels.tolist())]
+    prints = (50 * torch.randn(count, LENGTH)).half().numpy()
+    names = tuple(f"{label:04}" for label in range(classes))
+    return FeatureSet(vectors.half(), images, widths, samples, prints, names)
 
 
-def test_the_closed_form_is_the_cosine_under_the_inverse_covariance():
-    features, labels = clusters()
-    flat = features.flatten(0, 1).double().numpy()
-    standard = (flat - flat.mean(axis=0)) / flat.std(axis=0, ddof=1)
-    own = labels.repeat_interleave(2).numpy()
-    means = np.stack([standard[own == k].mean(axis=0) for k in range(20)])
-    within = np.cov((standard - means[own]).T, bias=True)
-    metric = np.linalg.inv(0.7 * within + 0.3 * np.trace(within) / 12 * np.eye(12))
-    expected = [
-        [x @ metric @ m / np.sqrt(x @ metric @ x * (m @ metric @ m)) for m in means]
-        for x in standard[::2]
-    ]
-    cosines = fit_discriminant(features, labels, 20).cosines(features[:, 0])
-    assert np.allclose(cosines, expected, atol=1e-4)
+def test_each_block_gives_the_cosine_under_its_inverse_covariance():
+    features, expected = clusters(leaves=2, widths=(12, 7)), 0
+    own = features.labels[features.images].numpy()
+    for block in features.vectors.double().split(features.widths, dim=1):
+        flat, width = block.numpy(), block.shape[1]
+        standard = (flat - flat.mean(axis=0)) / flat.std(axis=0, ddof=1)
+        means = np.stack([standard[own == k].mean(axis=0) for k in range(20)])
+        within = np.cov((standard - means[own]).T, bias=True)
+        metric = np.linalg.inv(0.7 * within + 0.3 * np.trace(within) / width * np.eye(width))
+        expected += np.array(
+            [
+                [x @ metric @ m / np.sqrt(x @ metric @ x * (m @ metric @ m)) for m in means]
+                for x in standard
+            ]
+        )
+    head = fit_head(features)
+    assert np.allclose(head.embed(features.vectors) @ head.prototypes.T, expected / 2, atol=1e-4)
 
 
-def test_cross_validation_never_scores_a_group_it_saw():
-    features, labels = clusters(noise=1000)
-    twice = features.repeat_interleave(2, dim=0), labels.repeat_interleave(2)
-    held = cross_validate(*twice, torch.arange(100).repeat_interleave(2), 20)
-    assert len(held.labels) == 200
-    assert (held.cosines.argmax(dim=1) == held.labels).float().mean() < 0.15
+@pytest.mark.parametrize("together", ["leaves", "group", "copies"])
+def test_cross_validation_never_scores_what_it_saw(together):
+    features = clusters(noise=100, leaves=2)
+    if together != "leaves":
+        pairs = [s._replace(path=f"{s.path}{n}") for s in features.samples for n in (0, 1)]
+        pairs = [s._replace(group=s.path[:5]) for s in pairs] if together == "group" else pairs
+        prints = features.fingerprints.repeat(2, axis=0)
+        prints = prints if together == "copies" else (50 * torch.randn(200, LENGTH)).half().numpy()
+        features = replace(features, images=torch.arange(200), samples=pairs, fingerprints=prints)
+    held = cross_validate(features)
+    assert held.images.tolist() == list(range(len(features.samples)))
+    assert (held.rank == 0).float().mean() < 0.15
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_cross_validation_counts_each_classs_groups(seed):
-    torch.manual_seed(seed)
-    labels, groups = torch.randint(8, (40,)), torch.randint(15, (40,))
-    held = cross_validate(torch.randn(40, 1, 3), labels, groups, 8)
-    expected = {}
-    for image, (label, group) in enumerate(zip(labels.tolist(), groups.tolist())):
-        own = set(groups[labels == label].tolist())
-        if elsewhere := {other for other in own if other % 6 != group % 6}:
-            expected[image] = [label, len(elsewhere), len(own)]
-    found = torch.stack([held.labels, held.learned, held.available], dim=1).tolist()
-    assert dict(zip(held.images.tolist(), found)) == expected
+@pytest.mark.parametrize("classes", [6, 700])
+def test_out_of_fold_rows_are_what_predicting_with_each_folds_fit_says(classes):
+    features = clusters(classes, each=3, leaves=2, widths=(12, 7))
+    found = validate(features)
+    calibration = found.calibration
+    floor = calibration.scale * np.quantile(found.held.own.maximum(found.held.rivals[:, 0]), 0.05)
+    fold_of = torch.arange(3 * classes) % 3
+    if classes == 6:  # A small set holds out a third of the classes at a time.
+        fold_of = 3 * fold_of + features.labels % 3
+    for fold in fold_of.unique():
+        head = fit_head(features, fold_of[features.images] != fold)
+        for image in (fold_of[:18] == fold).nonzero()[:, 0].tolist():
+            embedded = head.embed(features.vectors[2 * image : 2 * image + 2])
+            logits = calibration.scale * embedded @ head.prototypes.T
+            said = answer(logits.numpy(), embedded.numpy(), calibration, floor)
+            row, stated = found.rows[image], said.probabilities
+            assert (row["predicted"], row["unfamiliar"]) == (stated.argmax(), said.unfamiliar)
+            assert row["rank"] == (stated > stated[image // 3]).sum()
+            assert (row["confidence"], row["own"]) == pytest.approx(
+                (stated.max(), stated[image // 3]), rel=1e-3
+            )
+
+
+@pytest.mark.parametrize("classes", [2, 101, 102, 1938, 20_000])
+def test_the_rivals_take_few_columns(classes):
+    sizes = bin_sizes(classes)
+    assert sizes.sum() == classes - 1 and sizes.min() == 1 and len(sizes) <= 160
+
+
+def held_out(cosines, labels, learned=1, available=1):
+    ones, own = torch.ones(len(labels)), cosines.gather(1, labels[:, None])[:, 0]
+    rivals = cosines.scatter(1, labels[:, None], -2.0).sort(descending=True).values[:, :-1]
+    return HeldOut(ones, own, ones, ones, rivals, ones, learned * ones, available * ones)
 
 
 @pytest.mark.parametrize(("learned", "available"), [(1, 2), (2, 3), (4, 8)])
@@ -59,16 +105,42 @@ def test_completing_a_class_gains_what_more_images_do(learned, available, noise)
         F.normalize(images[:, -1]) @ F.normalize(images[:, :n].mean(dim=1)).T
         for n in (learned, available)
     )
-    labels, ones = torch.arange(60), torch.ones(60, dtype=torch.long)
-    completed = as_if_complete(HeldOut(part, labels, labels, learned * ones, available * ones))
-    gain, real = ((cosines - part).diagonal().mean().item() for cosines in (completed, whole))
-    assert gain == pytest.approx(real, rel=0.1)
-    assert torch.equal(completed.fill_diagonal_(0), part.fill_diagonal_(0))
+    held = held_out(part, torch.arange(60), learned, available)
+    gain = (as_if_complete(held).own - held.own).mean().item()
+    assert gain == pytest.approx((whole - part).diagonal().mean().item(), rel=0.1)
 
 
-def test_calibration_recovers_the_true_scale():
-    cosines, ones = torch.rand(4000, 6), torch.ones(4000)
+def test_calibration_recovers_the_true_scale_and_covers_nine_in_ten():
+    cosines = torch.rand(8000, 6)
     labels = torch.distributions.Categorical(logits=12 * cosines).sample()
-    scale, floor = calibrate(HeldOut(cosines, labels, torch.arange(4000), ones, ones))
-    assert scale == pytest.approx(12, rel=0.12)
-    assert (scale * cosines.amax(dim=1) < floor).float().mean() == pytest.approx(0.05, abs=0.002)
+    held = held_out(cosines[:4000], labels[:4000])
+    assert best_scale(held, 6) == pytest.approx(12, rel=0.12)
+    found = calibrate(held, 6)
+    assert probabilities(held, 6, found.scale, found.stranger).sum(dim=1) == pytest.approx(
+        torch.ones(4000), abs=1e-4
+    )
+    answers = (
+        answer([found.scale * row], [np.ones(1)], found, None) for row in cosines[4000:].numpy()
+    )
+    covered = [
+        label in likely_set(a.probabilities, found)
+        for a, label in zip(answers, labels[4000:].tolist())
+    ]
+    assert np.mean(covered) == pytest.approx(0.9, abs=0.02)
+
+
+def test_copies_add_no_certainty_and_a_stranger_is_never_sure():
+    assert agreement(np.eye(4)) == pytest.approx(2) and agreement(np.eye(4)[[1, 1]]) == 1
+    said = answer([np.array([30.0, 0])], [np.ones(1)], Calibration(100, -50, 0, 0), 31)
+    assert said.unfamiliar and said.probabilities[0] == pytest.approx(0.5)
+
+
+def test_leaf_statistics_are_those_of_the_cells_on_the_leaf():
+    stage, leaf = torch.randn(1, 5, 4, 4), torch.zeros(1, 1, 8, 8)
+    leaf[..., 2:6, :5] = 1  # all of two columns of cells, and half of a third
+    cells = F.layer_norm(stage[0, :, 1:3, :3].flatten(1).T, [5]).numpy()
+    weights = [1, 1, 0.5] * 2
+    mean = np.average(cells, axis=0, weights=weights)
+    variance = np.average((cells - mean) ** 2, axis=0, weights=weights)
+    expected = [mean, np.log(variance + 1e-4), cells[[2, 5]].mean(axis=0)]
+    assert np.allclose(torch.cat(leaf_statistics(stage, leaf)), expected, atol=2e-3)

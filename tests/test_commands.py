@@ -1,6 +1,5 @@
 """check, fit, predict, report, explain and export, as a user calls them."""
 
-import csv
 import json
 import shutil
 import sys
@@ -12,30 +11,13 @@ import onnx
 import onnxruntime
 import pytest
 from PIL import Image
-from support import ROOT, finish, noise, start
+from support import ROOT, finish, noise, start, table
 
 from gaeor_mm import apis
-from gaeor_mm.cli.main import main
 from gaeor_mm.inference.evidence import gather_evidence
 from gaeor_mm.inference.in_onnx import OnnxPredictor
 from gaeor_mm.inference.opening import open_in_torch
 from gaeor_mm.inference.quantising import quantise
-from gaeor_mm.scans.generated import generate_leaves
-
-
-@pytest.fixture
-def gaeor(capsys):
-    def run(*arguments, status=0):
-        capsys.readouterr()
-        assert main([str(argument) for argument in arguments]) == status
-        return capsys.readouterr()
-
-    return run
-
-
-def table(path):
-    with open(path, encoding="utf-8", newline="") as file:
-        return list(csv.DictReader(file))
 
 
 def probabilities(model, paths):
@@ -43,6 +25,10 @@ def probabilities(model, paths):
     return np.array(
         [[p for _, p in sorted(zip(item.labels, item.probabilities))] for item in found]
     )
+
+
+def evidence(predictor, path):
+    return gather_evidence(predictor, predictor.views(path)[0].pixels, 0)
 
 
 class Page(HTMLParser):
@@ -74,10 +60,16 @@ def test_check_counts_and_sets_the_status(gaeor, leaves, tmp_path):
         ("fit {leaves}/train/cultivar_01 --out m", "no images in class folders"),
         ("fit {leaves} --out {model} --base {model}", "is an input too"),
         ("fit {leaves} --out m --weights absent.pth", "absent.pth: no such weights"),
+        ("fit {leaves} --out m --base {model} --backbone swint", "brings its own backbone"),
+        ("fit {leaves} --out m.onnx", "must end in .safetensors"),
+        ("fit {leaves} --out m --label-column x", "only a table has columns"),
+        ("add {model} {leaves} --out m", "keeps no features"),
+        ("verify {model} {leaves} --out v.csv", "has no calibration"),
+        ("predict {model} {leaves} --by leaf", "reads whole images"),
         ("predict absent.safetensors {leaves}", "absent.safetensors: no such model"),
         ("predict {model} .", "holds no JPEG"),
         ("predict {model} {leaves} --device nonsense", "'nonsense' is not available"),
-        ("predict {model} {leaves} --out {leaves}/test/cultivar_01/4.png", "is not a .csv file"),
+        ("predict {model} {leaves} --out {leaves}/test/cultivar_01/4.png", "must end in .csv"),
         ("report {model} {leaves}/train --out r.html", "trained on every image"),
         ("explain {model} {leaves} --out {model}", "not a writable folder"),
         ("export {model} --out model.bin", "must end in .onnx"),
@@ -101,25 +93,11 @@ def test_a_name_that_the_terminal_lacks_is_escaped(tmp_path):
     assert "Gew\\xfcrz" in finish(start(*command, PYTHONIOENCODING="ascii"))
 
 
-def test_fit_tells_generated_cultivars_apart_and_flags_a_stranger(gaeor, tmp_path):
-    data = generate_leaves(tmp_path / "data", 4, 0, 4) / "test"
-    assert (
-        "Top-1 100.0%" in gaeor("fit", data, "--out", tmp_path / "m.safetensors", "--views", 2).out
-    )
-    first, split = tmp_path / "m.safetensors", table(tmp_path / "m.split.csv")
-    assert sum(row["split"] == "test" for row in split) == 4
-    (stranger,) = apis.predict(tmp_path / "m.safetensors", noise(tmp_path / "noise.png", 0))
-    assert stranger.unfamiliar
-    assert apis.report(tmp_path / "m.safetensors", data, tmp_path / "r.html")["images"] == 4
-    again = apis.fit(data, tmp_path / "n.safetensors", base=tmp_path / "m.safetensors", views=2)
-    assert np.allclose(probabilities(again["model"], data), probabilities(first, data), atol=1e-4)
-
-
 def test_fit_adds_a_cultivar_to_any_base(any_run, leaves, tmp_path):
     data = shutil.copytree(leaves, tmp_path / "data")
     for seed, split in enumerate(["train", "train", "test"]):
         noise(data / split / f"new/{seed}.png", seed)
-    result = apis.fit(data, tmp_path / "m.safetensors", base=any_run["model"])
+    result = apis.fit(data, tmp_path / "m.safetensors", base=any_run["model"], whole_image=True)
     base, model = apis.load_model(any_run["model"]), apis.load_model(result["model"])
     assert model.card.classes == (*base.card.classes, "new")
     for name, tensor in base.backbone.state_dict().items():
@@ -129,27 +107,24 @@ def test_fit_adds_a_cultivar_to_any_base(any_run, leaves, tmp_path):
 
 def test_fit_does_not_score_what_its_base_trained_on(gaeor_run, leaves, tmp_path):
     result = apis.fit(leaves / "train", tmp_path / "m.safetensors", base=gaeor_run["model"])
-    assert result["top1"] is None and "left out images" in result["notes"][0]
+    assert (
+        result["top1"] is None and "left out images that the base trained on (9)" in result["notes"]
+    )
 
 
 def test_fit_calibrates_only_on_images_that_are_new_to_its_base(
-    gaeor_run, transfg_run, fitted_run, leaves, tmp_path
+    gaeor, gaeor_run, fitted_run, leaves, tmp_path
 ):
-    def scale(model):
-        return model.head.fc.weight.norm(dim=1).median().item()
+    assert "too few images are new to the base" in fitted_run["notes"][0]
+    said = gaeor("predict", fitted_run["model"], leaves / "test", "--out", tmp_path / "p.csv")
+    assert "cannot tell" in said.err and table(tmp_path / "p.csv")[0]["unfamiliar"] == "unknown"
 
-    base, refit = apis.load_model(gaeor_run["model"]), apis.load_model(fitted_run["model"])
-    assert scale(refit) == pytest.approx(scale(base)) and refit.card.unfamiliar_below is None
-    assert "keep the base's scale, and nothing is flagged" in fitted_run["notes"][0]
-    plain = apis.fit(leaves, tmp_path / "plain.safetensors", base=transfg_run["model"])
-    assert "uncalibrated" in plain["notes"][0]
-
+    # A fit leaves its backbone as it was, so its own images are new to a further fit.
     new = apis.fit(leaves / "test", tmp_path / "new.safetensors", base=gaeor_run["model"])
     again = apis.fit(leaves / "test", tmp_path / "again.safetensors", base=new["model"])
-    first, second = (apis.load_model(run["model"]) for run in (new, again))
-    assert new["notes"] == [] and first.card.unfamiliar_below is not None
-    assert second.card.unfamiliar_below == first.card.unfamiliar_below
-    assert scale(second) == pytest.approx(scale(first))
+    first, second = (apis.load_model(run["model"]).card for run in (new, again))
+    assert first.calibration and second.calibration == first.calibration
+    assert (again["images"], again["top1"]) == (9, new["top1"])
 
 
 def test_fit_takes_one_image_a_class(gaeor_run, tmp_path):
@@ -191,7 +166,7 @@ def test_names_stay_text_in_a_table_a_page_and_a_figure(gaeor, gaeor_run, leaves
     gaeor("report", model, data, "--out", tmp_path / "r.html")
     page = Page(tmp_path / "r.html")
     assert set(names) <= set(page.text) and page.links
-    assert all(link.startswith("data:image/jpeg") for link in page.links)
+    assert all(link.startswith(("data:image/jpeg", "data:text/csv")) for link in page.links)
     gaeor("explain", model, data / "test" / names[2] / "4.png", "--out", tmp_path)
 
 
@@ -202,7 +177,7 @@ def test_the_report_has_the_runs_score(any_run, leaves, tmp_path):
     )
     page = Page(tmp_path / "r.html")
     assert f"{any_run['top1']:.1f}%" in page.text
-    assert page.tags.count("tr") == 4 and "circle" in page.tags
+    assert page.tags.count("tr") == 4 + 10 and "circle" in page.tags
 
 
 def test_explain_draws_each_image_under_its_own_name(any_run, leaves, tmp_path):
@@ -218,14 +193,14 @@ def test_explain_draws_each_image_under_its_own_name(any_run, leaves, tmp_path):
 
 def test_the_drawn_parts_and_anchor_are_the_models(gaeor_run, transfg_run, leaves):
     path = str(leaves / "test/cultivar_01/4.png")
-    seen = gather_evidence(open_in_torch(transfg_run["model"]), path)
+    seen = evidence(open_in_torch(transfg_run["model"]), path)
     assert seen.attention.shape == (4, 4) and seen.attention_extent == (2, 50)
     predictor = open_in_torch(transfg_run["model"])
     selected = predictor.model.encode(predictor.inputs(seen.pixels[None])).selected[0, 1:]
     assert {1 + (y - 8) / 12 * 4 + (x - 8) / 12 for x, y, _ in seen.parts} == set(selected.tolist())
 
     predictor = open_in_torch(gaeor_run["model"])
-    seen = gather_evidence(predictor, path)
+    seen = evidence(predictor, path)
     inputs = predictor.inputs(seen.pixels[None])
     warped = predictor.model.sda(inputs, predictor.model.backbone(inputs)[-1]).images
     strength = predictor.model.backbone(warped)[-1][0].norm(dim=0)
@@ -248,7 +223,7 @@ def test_joined_backbones_refit_explain_and_export(leaves, tmp_path):
         leaves / "test/cultivar_01/4.png",
     )
     model = apis.fit(leaves, tmp_path / "m.safetensors", base=base)["model"]
-    assert gather_evidence(open_in_torch(model), str(path)).occlusion.std() > 0
+    assert evidence(open_in_torch(model), str(path)).occlusion.std() > 0
     out = apis.export(model, tmp_path / "m.onnx")["model"]
     assert np.allclose(probabilities(out, leaves), probabilities(model, leaves), atol=1e-4)
 

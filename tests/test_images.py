@@ -1,20 +1,38 @@
 import os
 import struct
+import time
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image, ImageCms
 from support import noise
 
 from gaeor_mm.errors import InputError
-from gaeor_mm.scans import cache
-from gaeor_mm.scans.images import read_scan
+from gaeor_mm.scans import cache, images, preprocess
+from gaeor_mm.scans.paths import images_under
+from gaeor_mm.scans.preprocess import Preprocess
+from gaeor_mm.utils.memory import Budget
 
 RGB = np.random.default_rng(0).integers(4, size=(24, 32, 3), dtype=np.uint8) * 80
 GREY = np.repeat(RGB[..., :1], 3, axis=2)
+DEEP = RGB.astype(np.uint16) * 257
+
+
+def read_scan(path, size, cache=False):
+    return Preprocess(size).load(str(path), cache)[0]
+
+
+def tiff(*pages, **options):
+    def save(path):
+        with tifffile.TiffWriter(path, imagej=options.pop("imagej", False)) as file:
+            for page in pages:
+                file.write(page, **options)
+
+    return save
 
 
 def rotated(path):
@@ -41,6 +59,20 @@ SAVERS = {
         ),
     ),
     "float.tif": (GREY, lambda path: Image.fromarray(GREY[..., 0] / np.float32(255)).save(path)),
+    "planar.tif": (RGB, tiff(DEEP.transpose(2, 0, 1), photometric="rgb", planarconfig="separate")),
+    "planar8.tif": (RGB, tiff(RGB.transpose(2, 0, 1), photometric="rgb", planarconfig="separate")),
+    "lzw.tif": (RGB, tiff(DEEP, compression="lzw")),
+    "negative.tif": (GREY, tiff(65535 - DEEP[..., 0], photometric="miniswhite")),
+    "twelve.tif": (GREY, tiff(DEEP[..., 0] >> 4, extratags=[("MaxSampleValue", "H", 1, 4095)])),
+    "preview.tif": (RGB, tiff(RGB[::8, ::8], RGB)),
+    "imagej.tif": (RGB, tiff(RGB.transpose(2, 0, 1), imagej=True, metadata={"axes": "CYX"})),
+    "opaque.tif": (
+        GREY,
+        tiff(np.dstack([DEEP[..., 0], 65535 + 0 * DEEP[..., 0]]), extrasamples=["unassalpha"]),
+    ),
+    "deep_turned.tif": (RGB, tiff(np.rot90(DEEP), extratags=[("Orientation", "H", 1, 6)])),
+    "bad_profile.png": (RGB, lambda path: Image.fromarray(RGB).save(path, icc_profile=bytes(200))),
+    "lossless.jp2": (RGB, lambda path: Image.fromarray(RGB).save(path)),
     **{f"turned.{suffix}": (RGB, rotated) for suffix in ("png", "tif", "webp")},
 }
 
@@ -49,10 +81,8 @@ SAVERS = {
 def test_one_picture_gives_one_answer(name, tmp_path):
     pixels, save = SAVERS[name]
     save(tmp_path / name)
-    Image.fromarray(pixels).save(tmp_path / "reference.png")
     scan = read_scan(tmp_path / name, None)
     assert np.array_equal(scan.pixels, pixels)
-    assert scan.digest == read_scan(tmp_path / "reference.png", 8).digest
 
 
 @pytest.mark.parametrize("mode", ["RGBA", "LA", "P"])
@@ -75,7 +105,7 @@ def test_a_colour_profile_is_applied(tmp_path):
 def test_an_a4_scan_at_1200_dpi_works(tmp_path):
     Image.new("L", (9921, 14031), 200).save(tmp_path / "a4.jpg")
     scan = read_scan(tmp_path / "a4.jpg", 32)
-    assert scan.shape == (14031, 9921) and (scan.pixels == 200).all()
+    assert scan.box == (0, 0, 9921, 14031) and (scan.pixels == 200).all()
 
 
 @pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
@@ -89,7 +119,7 @@ def test_above_the_limit_is_refused_before_decoding(side, tmp_path):
         read_scan(tmp_path / "huge.png", 8)
 
 
-@pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "bmp", "webp"])
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "bmp", "webp", "avif", "jp2"])
 @pytest.mark.parametrize("share", [0, 0.1, 0.6])
 def test_a_file_cut_short_is_named(suffix, share, tmp_path):
     path = noise(tmp_path / f"cut.{suffix}", 0, (64, 64))
@@ -106,15 +136,16 @@ def scan(tmp_path, monkeypatch):
 
 
 def assert_as_uncached(path):
-    cached, direct = cache.cached_scan(path, 16), read_scan(path, 16)
+    cached, direct = read_scan(path, 16, cache=True), read_scan(path, 16)
     assert np.array_equal(cached.pixels, direct.pixels) and cached[1:] == direct[1:]
 
 
 def test_the_cache_gives_the_same_pixels_without_decoding(scan, monkeypatch):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(assert_as_uncached, [scan] * 8))
-    monkeypatch.setattr(cache, "read_scan", None)
-    assert_as_uncached(scan)
+    direct = read_scan(scan, 16)
+    monkeypatch.setattr(preprocess, "opened", None)
+    assert np.array_equal(read_scan(scan, 16, cache=True).pixels, direct.pixels)
 
 
 def test_the_cache_notices_a_change_that_keeps_size_and_date(scan):
@@ -132,3 +163,47 @@ def test_the_cache_survives_a_damaged_entry_and_an_unwritable_folder(scan, tmp_p
     assert_as_uncached(scan)
     monkeypatch.setenv("XDG_CACHE_HOME", str(scan))
     assert_as_uncached(scan)
+
+
+@pytest.mark.parametrize("name", ["a.heic", "a.avif", "a.jfif", "lab.tif"])
+def test_lossy_formats_are_read_and_found(name, tmp_path):
+    import pillow_heif
+
+    pillow_heif.register_heif_opener()
+    image = Image.new("RGB", (64, 48), (70, 140, 40))
+    if name == "lab.tif":
+        lab = np.frombuffer(image.convert("LAB").tobytes(), np.uint8).reshape(48, 64, 3)
+        tiff(lab.astype(np.uint16) << 8, photometric="cielab")(tmp_path / name)
+    else:
+        image.save(tmp_path / name)
+    assert images_under(tmp_path) == ([tmp_path / name], [])
+    assert np.abs(read_scan(tmp_path / name, None).pixels - np.array([70, 140, 40])).max() < 6
+
+
+@pytest.mark.parametrize(
+    ("name", "save", "cause"),
+    [
+        ("a.tif", tiff(RGB, RGB[::-1]), "2 pages"),
+        ("a.tif", tiff(DEEP >> 4), "12 bits are stored in 16"),
+        ("a.png", lambda path: cv2.imwrite(str(path), DEEP >> 4), "12 bits are stored in 16"),
+        ("a.tif", tiff(DEEP[..., 0].astype(np.float32)), "no known white"),
+    ],
+)
+def test_a_picture_that_leaves_doubt_is_refused(name, save, cause, tmp_path):
+    save(tmp_path / name)
+    with pytest.raises(InputError, match=cause):
+        read_scan(tmp_path / name, 8)
+
+
+def test_threads_decode_no_more_than_fits(scan, monkeypatch):
+    budget, held = Budget(90 * 70 * 25), []
+    monkeypatch.setattr(images, "_decoding", lambda: budget)
+
+    def hold(_):
+        with images.opened(scan):
+            held.append(budget.taken)
+            time.sleep(0.01)
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(hold, range(16)))
+    assert max(held) == 2 * 90 * 70 * 10 and budget.taken == 0

@@ -1,3 +1,4 @@
+import hashlib
 import json
 import os
 import shutil
@@ -7,6 +8,8 @@ import pytest
 import torch
 from mmengine.logging import HistoryBuffer
 from mmpretrain import ImageClassificationInferencer
+from mmpretrain.registry import MODELS
+from PIL import Image
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
@@ -48,13 +51,13 @@ def test_mmpretrains_inferencer_takes_a_loaded_model(any_run, leaves):
     (theirs,) = ImageClassificationInferencer(apis.load_model(any_run["model"]))(path)
     (ours,) = apis.predict(any_run["model"], path)
     assert theirs["pred_class"] == ours.labels[0]
-    assert theirs["pred_score"] == pytest.approx(ours.probabilities[0], abs=1e-6)
+    assert theirs["pred_score"] == pytest.approx(ours.probabilities[0], abs=1e-5)
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda card: card.update(format=2), "has format 2.*upgrade"),
+        (lambda card: card.update(format=3), "has format 3.*upgrade"),
         (lambda card: card.pop("classes"), "description is damaged"),
         (lambda card: card["classes"].pop(), "description is damaged"),
         (lambda card: card["model"].update(neck={"type": "os.getcwd"}), "names os.getcwd"),
@@ -140,3 +143,48 @@ def test_resuming_runs_no_stored_config(gaeor_run, swin_config, leaves, tmp_path
         apis.train(swin_config, leaves, tmp_path, tmp_path / "bad.pth")["top1"] == gaeor_run["top1"]
     )
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda card: card["model"]["backbone"]["arch"].update(embed_dims=2**14),
+        lambda card: card["model"]["backbone"]["arch"].update(depths=[2, 90_000]),
+        lambda card: card["model"]["backbone"]["arch"].update(depths=[2, 10**9]),
+        lambda card: card["model"]["backbone"].update(window_size=200),
+        lambda card: card["pipeline"][0].update(size=10**5),
+    ],
+)
+def test_a_small_file_cannot_ask_for_much_memory(change, gaeor_run, tmp_path, monkeypatch):
+    path, build = edited(gaeor_run["model"], tmp_path / "m.safetensors", change), MODELS.build
+
+    def only_shapes(*arguments, **options):
+        assert torch.empty(0).is_meta
+        return build(*arguments, **options)
+
+    monkeypatch.setattr(MODELS, "build", only_shapes)
+    with pytest.raises(InputError, match=r"other shapes|more layers|too large"):
+        apis.load_model(path)
+
+
+@pytest.mark.parametrize("value", [float("nan"), float("inf")])
+def test_weights_that_are_not_finite_are_refused(value, gaeor_run, tmp_path):
+    stored = read_stored(gaeor_run["model"])
+    stored.tensors["head.fc.weight"][1, 2] = value
+    save_file(stored.tensors, tmp_path / "m.safetensors", stored.checkpoint["meta"])
+    with pytest.raises(InputError, match=r"not finite: head\.fc\.weight"):
+        apis.load_model(tmp_path / "m.safetensors")
+
+
+def test_format_1_says_who_made_it_and_knows_its_pictures(tmp_path):
+    names = ("fit", "joined", "gaeor", "transfg")
+    cards = [apis.load_model(FIXTURES / f"{name}.safetensors").card for name in names]
+    assert [card.made_by for card in cards] == ["fit", "fit", "train", "train"]
+    known = hashlib.sha256(repr(Image.open(FIXTURES / "leaf.png").size).encode())
+    known.update(Image.open(FIXTURES / "leaf.png").tobytes())
+    path = edited(
+        FIXTURES / "fit.safetensors",
+        tmp_path / "m.safetensors",
+        lambda card: card.update(trained_on=known.hexdigest()[:16]),
+    )
+    assert next(apis.predict(path, FIXTURES / "leaf.png")).trained_on

@@ -11,7 +11,7 @@ from support import ROOT, SWIN, finish, metrics, start, write_config
 # Each part may import those before it.
 LAYERS = [
     *("errors", "utils", "compat", "scans", "evaluation", "models", "datasets", "weights"),
-    *("inference", "features", "visualization", "engine", "registration", "apis", "web", "cli"),
+    *("inference", "features", "visualization", "engine", "registration", "web", "apis", "cli"),
 ]
 
 

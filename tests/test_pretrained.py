@@ -10,7 +10,7 @@ from support import labelled, scramble
 
 from gaeor_mm import apis
 from gaeor_mm.errors import InputError
-from gaeor_mm.inference.extractors import BACKBONES, SOURCES, pretrained_extractor
+from gaeor_mm.features.extractors import PRESETS, SOURCES, pretrained_extractor
 from gaeor_mm.models import FusedSwin, FusedViT, MapConvNeXt
 from gaeor_mm.weights.model_file import build_model
 from gaeor_mm.weights.pretrained import load_backbone, locate
@@ -63,13 +63,24 @@ def test_the_default_extractor_joins_timms_convnext_and_dinov2():
     torch.testing.assert_close(token, pretrained_extractor("dinov2").backbone(images)[-1])
 
 
+@torch.no_grad()
+def test_the_leaf_extractor_taps_timms_convnext():
+    images = torch.randn(1, 3, 96, 96)
+    ours = pretrained_extractor(leaves=True).backbone(images)
+    theirs = timm.create_model("convnext_tiny.fb_in22k", pretrained=True, features_only=True).eval()
+    assert [maps.shape[1] for maps in ours] == [96, 192, 384, 384, 384, 768]
+    torch.testing.assert_close(
+        [ours[n] for n in (0, 1, 4, 5)], theirs(images), atol=2e-3, rtol=1e-4
+    )
+
+
 def test_local_weights_choose_the_backbone_in_any_order(monkeypatch):
     files = {name: locate(source) for name, source in SOURCES.items()}
     monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", None)
     for name, file in files.items():
-        assert pretrained_extractor(None, [file]).card.model["backbone"] == BACKBONES[name]
+        assert pretrained_extractor(None, [file]).card.model["backbone"] == PRESETS[False][name][0]
     both = pretrained_extractor(None, [files["dinov2"], files["convnext"]])
-    assert both.card.model["backbone"] == BACKBONES["convnext+dinov2"]
+    assert both.card.model["backbone"] == PRESETS[False]["convnext+dinov2"][0]
     for name, given, named in [
         ("swint", ["dinov2"], "is not the weights of swint"),
         (None, ["dinov2", "dinov2"], "each network once"),

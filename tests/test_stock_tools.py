@@ -66,7 +66,7 @@ def test_our_test_takes_stock_flags(swin_config, gaeor_run, leaves, tmp_path, mo
 
     run("--out", "m.json", "--out-item", "metrics", "--show-dir", "drawn")
     assert json.loads(Path("m.json").read_text())["top1"] == gaeor_run["top1"]
-    drawn = np.array(Image.open("drawn/9_6.png").convert("RGB")).astype(int)
+    drawn = np.array(Image.open("drawn/9_6.predicted.png").convert("RGB")).astype(int)
     red, _, blue = drawn[drawn[..., 1] > drawn[..., 2] + 30].mean(axis=0)
     assert red > blue and len(os.listdir("drawn")) == 9  # as in the generated leaf
 

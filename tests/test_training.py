@@ -170,14 +170,12 @@ def test_fine_tuning_keeps_the_rows_of_shared_classes(vit_config, leaves, transf
     assert_identical(weights(tmp_path)["head.fc.weight"][:2], old[1:])
 
 
-def test_a_new_run_starts_where_fit_ends(swin_config, leaves, gaeor_run, fitted_run, tmp_path):
-    options = {"load_from": gaeor_run["model"], "optim_wrapper.optimizer.lr": 0.0}
-    apis.train(swin_config, leaves, tmp_path, options=options)
-    started, fitted = weights(tmp_path), weights(Path(fitted_run["model"]).parent)
-    # Each finds its own scale for the head.
-    heads = [torch.nn.functional.normalize(w.pop("head.fc.weight")) for w in (started, fitted)]
-    torch.testing.assert_close(*heads)
-    assert_identical({name: started[name] for name in fitted}, fitted)
+def test_a_new_run_starts_from_the_solved_head(swin_config, leaves, tmp_path):
+    result = apis.train(swin_config, leaves, tmp_path, options={"optim_wrapper.optimizer.lr": 0.0})
+    found = list(apis.predict(result["model"], leaves / "train"))
+    assert all(item.labels[0] in item.path and item.trained_on for item in found)
+    lengths = weights(tmp_path)["head.fc.weight"].norm(dim=1)
+    torch.testing.assert_close(lengths, lengths[:1].expand(3))
 
 
 def test_a_loop_over_iterations_resumes_exactly_and_without_the_pretrained_file(leaves, tmp_path):

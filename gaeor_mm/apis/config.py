@@ -1,6 +1,7 @@
 """Finding a config, and pointing it at data."""
 
 import copy
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +43,9 @@ def _point_at(dataset: dict[str, Any], data: Path, split: str) -> None:
 
 
 def load_config(
-    config: PathLike | Config, data: PathLike | None = None, options: dict[str, Any] | None = None
+    config: PathLike | Config,
+    data: PathLike | None = None,
+    options: Mapping[str, object] | None = None,
 ) -> Config:
     """A config in plain values, with ``--data`` and ``--cfg-options`` applied."""
     if not isinstance(config, Config):
@@ -52,9 +55,11 @@ def load_config(
         except (OSError, SyntaxError, KeyError, NameError, TypeError, ConfigParsingError) as error:
             raise InputError(f"{path}: is not a valid config: {error}") from error
     cfg = plain_config(config)
-    cfg.merge_from_dict(copy.deepcopy(options or {}))  # It would take `_delete_` out of them.
-    if data is not None:
-        for split, loader in loaders_of(cfg).items():
-            for dataset in plain_configs(loader.dataset):
+    cfg.merge_from_dict(copy.deepcopy(dict(options or {})))  # It would take `_delete_` out of them.
+    for split, loader in loaders_of(cfg).items():
+        for dataset in plain_configs(loader.dataset):
+            if data is not None:
                 _point_at(dataset, Path(data).expanduser(), split)
+            if cfg.get("data_choices"):
+                dataset["choices"] = cfg.data_choices
     return cfg

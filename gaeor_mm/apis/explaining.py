@@ -1,51 +1,60 @@
 """Pictures of what a model looked at."""
 
-import itertools
-from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from gaeor_mm.errors import InputError
 from gaeor_mm.inference.evidence import gather_evidence
-from gaeor_mm.inference.opening import open_in_torch
-from gaeor_mm.scans.paths import find_images
-from gaeor_mm.utils.files import PathLike, require_output
-from gaeor_mm.utils.threads import progress
-from gaeor_mm.visualization.figures import draw_evidence
+from gaeor_mm.inference.opening import ModelSource, open_in_torch
+from gaeor_mm.scans.paths import EXPLAINED, distinct_stems
+from gaeor_mm.scans.reader import Paths, read_images
+from gaeor_mm.utils.files import PathLike
+from gaeor_mm.utils.outputs import holding, require_output
+from gaeor_mm.visualization.figures import SOFTWARE, draw_evidence
 
-ENDING = ".explained.png"
+_MOST_LEAVES = 4  # in one figure
 
 
 class Explained(NamedTuple):
     path: str
-    figure: Path | None  # None if the image could not be read
+    figure: Path | None  # None if the image could not be read, or has no leaf
     error: str | None = None
 
 
+class Explanations(list[Explained]):
+    notes: list[str]  # what was passed over
+
+
 def explain(
-    model: Any, paths: PathLike | Iterable[PathLike], out: PathLike, device: str | None = None
-) -> list[Explained]:
+    model: ModelSource, paths: Paths, out: PathLike, device: str | None = None
+) -> Explanations:
     """Draw ``NAME.explained.png`` in the folder ``out`` for each image, numbering equal names.
 
     Args:
         model: A model file, or a model from ``load_model``.
-        paths: Images, and folders to search for them.
+        paths: Images, folders to search for them, and tables that list them.
     """
-    folder = require_output(Path(out, ENDING), (".png",)).parent
-    found = find_images(paths)
-    images = [path for path in found if not path.endswith(ENDING)]
-    predictor = open_in_torch(model, device)
-    results, taken = [], set()
-    for path in progress(images, "Drawing", len(images)):
-        stem = Path(path).stem
-        names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
-        name = next(name for name in names if name.casefold() not in taken)
-        taken.add(name.casefold())
-        try:
-            evidence = gather_evidence(predictor, path)
-        except InputError as error:
-            results.append(Explained(path, None, str(error)))
+    catalog = read_images(paths, {})
+    images = [sample.path for sample in catalog.samples]
+    figures = [
+        require_output(Path(out, stem + EXPLAINED), (".png",), holding(SOFTWARE))
+        for stem in distinct_stems(images)
+    ]
+    predictor, results = open_in_torch(model, device), Explanations()
+    results.notes = catalog.notes
+    for path, figure, looks in zip(images, figures, predictor.run(images, batch_size=1)):
+        if isinstance(looks, InputError):
+            results.append(Explained(path, None, str(looks)))
             continue
-        draw_evidence(evidence, "/".join(Path(path).parts[-2:]), folder / (name + ENDING))
-        results.append(Explained(path, folder / (name + ENDING)))
+        said = predictor.answer([output for _, output in looks])
+        label = int(said.probabilities.argmax())
+        guess = f"{predictor.card.classes[label]} ({said.probabilities[label]:.0%})"
+        title = f"like no known class; nearest is {guess}" if said.unfamiliar else guess
+        if path in predictor.card.trained_on:
+            title += ", a picture that it trained on"
+        if len(looks) > _MOST_LEAVES:
+            title += f"; the first {_MOST_LEAVES} of {len(looks)} leaves"
+        rows = [gather_evidence(predictor, view.pixels, label) for view, _ in looks[:_MOST_LEAVES]]
+        draw_evidence(rows, f"{'/'.join(Path(path).parts[-2:])}: {title}", figure)
+        results.append(Explained(path, figure))
     return results

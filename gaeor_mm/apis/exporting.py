@@ -6,18 +6,25 @@ import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, TypedDict
 
 import numpy as np
 import torch
+from torch import Tensor, nn
 
 from gaeor_mm.errors import InputError
 from gaeor_mm.inference.in_onnx import NEEDS_EXTRA, OnnxPredictor, plain_preprocessing
 from gaeor_mm.inference.in_torch import TorchPredictor
-from gaeor_mm.inference.opening import is_onnx, open_in_torch
+from gaeor_mm.inference.opening import ModelSource, open_in_torch
+from gaeor_mm.inference.predictor import Predictor
 from gaeor_mm.scans.generated import cultivar_forms, draw_leaf
-from gaeor_mm.utils.files import PathLike, require_output, whole_file
+from gaeor_mm.utils.files import PathLike, whole_file
+from gaeor_mm.utils.outputs import holding, require_output
 from gaeor_mm.weights.card import KEY
+from gaeor_mm.weights.model_file import Model
+
+if TYPE_CHECKING:
+    import onnx
 
 # The largest error allowed in the logits, as a share of their spread; for int8, the median one.
 TOLERANCE = {False: 0.01, True: 0.35}
@@ -36,14 +43,30 @@ def _quietly() -> Iterator[None]:
         logging.disable(before)
 
 
-def _trace(predictor: TorchPredictor, side: int) -> Any:
+class Exported(TypedDict):
+    model: str  # the file's path
+    error: float  # of its logits, as a share of their spread
+
+
+class _WithEmbeddings(nn.Module):
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        features = self.model.extract_feat(images)
+        return self.model.head(features), features[-1]
+
+
+def _trace(predictor: TorchPredictor, side: int) -> "onnx.ModelProto":
+    pooling = predictor.card.calibration is not None  # Pooling leaves then needs their embeddings.
     example = predictor.inputs(np.zeros((2, side, side, 3), np.uint8))
     with torch.no_grad():
         program = torch.onnx.export(
-            predictor.model,
+            _WithEmbeddings(predictor.model).eval() if pooling else predictor.model,
             (example,),
             input_names=["images"],
-            output_names=["logits"],
+            output_names=["logits", "embeddings"] if pooling else ["logits"],
             dynamic_shapes=({0: torch.export.Dim("batch")},),
             dynamo=True,
             verbose=False,
@@ -58,28 +81,28 @@ def _trace(predictor: TorchPredictor, side: int) -> Any:
 
 def _errors(reference: TorchPredictor, exported: OnnxPredictor) -> np.ndarray:
     """The error in each of a few generated leaves' logits, from their files, at two batch sizes."""
+
+    def logits(predictor: Predictor, paths: list[str]) -> np.ndarray:
+        pixels = np.array([predictor.views(path)[0].pixels for path in paths])
+        return np.concatenate([predictor.logits(part) for part in (pixels[:3], pixels[3:])])
+
     rng = np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as folder:
         paths = [f"{folder}/{number}.png" for number in range(4)]
         for path, traits in zip(paths, cultivar_forms(len(paths), rng)):
             draw_leaf(traits, rng).save(path)
-        wanted, found = (np.array(list(each.run(paths, 3))) for each in (reference, exported))
+        wanted, found = (logits(each, paths) for each in (reference, exported))
     return np.sqrt(((found - wanted) ** 2).mean(axis=1)) / (wanted.std() + 1e-6)
 
 
-def export(model: Any, out: PathLike, int8: bool = False) -> dict[str, Any]:
+def export(model: ModelSource, out: PathLike, int8: bool = False) -> Exported:
     """Write an ONNX file that takes any number of ``images`` and gives their ``logits``.
 
     Args:
         model: A model file, or a model from ``load_model``.
         int8: Quantise the backbone's linear layers, for speed on a CPU.
-
-    Returns:
-        The ``model``'s path, and the ``error`` of its logits as a share of their spread.
     """
-    if not is_onnx(out):
-        raise InputError(f"{out}: the name must end in .onnx")
-    out = require_output(out, (".onnx",))
+    out = require_output(out, (".onnx",), holding('"unfamiliar_below"'))
     try:
         import onnx
         import onnxscript  # noqa: F401
@@ -87,7 +110,7 @@ def export(model: Any, out: PathLike, int8: bool = False) -> dict[str, Any]:
         from gaeor_mm.inference.quantising import quantise
     except ImportError as error:
         raise InputError(NEEDS_EXTRA) from error
-    predictor = open_in_torch(model, "cpu")
+    predictor = TorchPredictor(open_in_torch(model, "cpu").model, exact=True)
     card, steps = predictor.card, plain_preprocessing(predictor.card)
     with whole_file(out) as scratch, _quietly():
         graph = _trace(predictor, steps["center_crop"])

@@ -1,65 +1,58 @@
-"""A model in closed form, from a frozen backbone."""
+"""A model that is solved, not trained, from a frozen backbone."""
 
-import os
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import torch
-from torch import Tensor
+from typing_extensions import Unpack
 
 from gaeor_mm.errors import InputError, listing
-from gaeor_mm.evaluation.scores import summarise
-from gaeor_mm.inference.extractors import extractor_from, pretrained_extractor
-from gaeor_mm.inference.features import VIEWS, extract
+from gaeor_mm.evaluation.summary import Result, result
+from gaeor_mm.features.extraction import extract, finds_leaves
+from gaeor_mm.features.extractors import extractor_from, pretrained_extractor
+from gaeor_mm.features.feature_set import FeatureSet
+from gaeor_mm.features.fitting import finish, validate
 from gaeor_mm.inference.in_torch import TorchPredictor
 from gaeor_mm.inference.opening import open_in_torch
-from gaeor_mm.inference.solving import enough_views, number, solve
-from gaeor_mm.models import StagePooling
-from gaeor_mm.models.calibration import Calibration, HeldOut, calibrate, cross_validate
-from gaeor_mm.scans.checks import check_catalog, require_trainable
-from gaeor_mm.scans.held_out import leave_out_seen
-from gaeor_mm.scans.layouts.table import write_split
-from gaeor_mm.scans.reader import read_catalog
+from gaeor_mm.scans.catalog import Choices
+from gaeor_mm.scans.checks import Findings, check_catalog, require_trainable
+from gaeor_mm.scans.learned import leave_out_seen
+from gaeor_mm.scans.reader import Paths, as_list, read_catalog
 from gaeor_mm.utils.devices import choose_device
-from gaeor_mm.utils.files import PathLike, require_output
-from gaeor_mm.weights.model_file import attach_card, build_model, save_model
+from gaeor_mm.utils.files import PathLike
+from gaeor_mm.utils.outputs import require_output
+from gaeor_mm.weights.card import model_made_by
+from gaeor_mm.weights.model_file import Model, save_model
 
-ENOUGH_TO_CALIBRATE = 30  # images that are new to a base
-
-
-def add_classifier(
-    model: Any, features: Tensor, labels: Tensor, classes: Sequence[str], calibration: Calibration
-) -> Any:
-    """Give an extractor the neck and head that fit its ``features``."""
-    width = features.shape[2]
-    neck = {"type": "StagePooling", "channels": width}
-    head = {"type": "LinearClsHead", "num_classes": len(classes), "in_channels": width}
-    model.neck, model.head = build_model(neck), build_model(head)
-    solve(model, features, labels, calibration.scale)
-    config = {**model.card.model, "neck": neck, "head": head}
-    config["data_preprocessor"] = {**config["data_preprocessor"], "num_classes": len(classes)}
-    card = replace(model.card, classes=tuple(classes), model=config)
-    return attach_card(model, replace(card, unfamiliar_below=calibration.floor))
+MODEL_SUFFIXES = (".safetensors", "")
 
 
-def calibrate_on_new(held: HeldOut, new: Tensor, base: Any) -> tuple[Calibration, str | None]:
-    """Calibrate on the ``new`` images, since those that a backbone has learned look too easy.
+def solve_and_score(
+    extractor: Model,
+    features: FeatureSet,
+    tuned: Sequence[bool],
+    findings: Findings,
+    out: Path,
+    command: str,
+    notes: Sequence[str],
+) -> Result:
+    """Write the model, and score it on the test split or, with none, by cross-validation."""
+    catalog, found = findings.catalog, validate(features, tuned)
+    model = finish(extractor, features, found, command)
+    save_model(model, model.card, out, features.as_gallery())
 
-    With too few, it keeps what the ``base`` knows. The text is a note for the user.
-    """
-    unseen = held.only(new[held.images])
-    if not len(held.labels):
-        return Calibration(), "no class has images to spare, so the probabilities are uncalibrated"
-    if len(unseen.labels) >= min(ENOUGH_TO_CALIBRATE, len(held.labels) / 2):
-        return calibrate(unseen), None
-    cause = "too few images are new to the base to calibrate on, so "
-    if not (isinstance(getattr(base, "neck", None), StagePooling) and hasattr(base.head, "fc")):
-        return Calibration(), cause + "the probabilities are uncalibrated and nothing is flagged"
-    kept = Calibration(base.head.fc.weight.norm(dim=1).median().item(), base.card.unfamiliar_below)
-    unflagged = ", and nothing is flagged" if kept.floor is None else ""
-    return kept, f"{cause}the probabilities keep the base's scale{unflagged}"
+    notes = [*findings.problems, *findings.notes, *notes, *found.notes]
+    if held_out := catalog.split(catalog.scored_split):
+        known = [sample for sample in held_out if sample.label in model.card.classes]
+        fresh, left_out = leave_out_seen(catalog, known, model.card.trained_on)
+        scored = list(zip(fresh, TorchPredictor(model).outcomes(fresh)))
+        notes += left_out
+        if catalog.scored_split == "test" and (unused := len(catalog.split("val"))):
+            notes.append(f"passed over the val split ({unused}); under train/ it would be learned")
+    else:
+        scored = found.scored(features.samples)
+        notes += found.fold_notes
+    scores = result(scored, features.classes, catalog, notes)
+    return {**scores, "cross_validated": not held_out, "model": str(out)}
 
 
 def fit(
@@ -67,58 +60,45 @@ def fit(
     out: PathLike,
     base: PathLike | None = None,
     backbone: str | None = None,
-    weights: PathLike | Sequence[PathLike] | None = None,
+    weights: Paths | None = None,
     views: int | None = None,
     strict: bool = True,
     device: str | None = None,
-) -> dict[str, Any]:
-    """Fit a model to the training split, write it to ``out``, and score it on the test split.
+    whole_image: bool | None = None,
+    **choices: Unpack[Choices],
+) -> Result:
+    """Fit a model to the training split, or to all of the data, and write it to ``out``.
 
     Args:
-        base: A model whose backbone and preprocessing to use, in place of ``backbone``.
+        base: A model whose backbone and input size to use, in place of ``backbone``.
         backbone: ``"convnext+dinov2"``, ``"convnext"``, ``"dinov2"`` or ``"swint"``. By default
-            the one that the ``weights`` make up, or else the first.
+            the one that the ``weights`` make up; or else ConvNeXt, with DINOv2 for whole images.
         weights: A local file for a network, or one for each, in place of the download.
-        views: How many turned and flipped views of each image to learn from, from 1 to 8.
+        views: How many turned and flipped views of each leaf to average, from 1 to 8.
         strict: Stop at the problems that ``check`` finds.
-
-    Returns:
-        What a training run's ``metrics.json`` holds, with the paths of the ``model`` and, if it
-        was made here, of the ``split``.
+        whole_image: Whether to read each image whole or cut out its leaves. By default they are
+            cut out if the images are leaves on a ground.
     """
-    files = [weights] if isinstance(weights, str | os.PathLike) else list(weights or [])
-    out = require_output(out, (".safetensors", ""), data, base, *files)
-    if views is not None and not 1 <= views <= len(VIEWS):
-        raise InputError(f"the views must be from 1 to {len(VIEWS)}, not {views}")
-    if base and weights:
-        raise InputError("give a base model or a backbone's weights, not both")
-    catalog, device = read_catalog(data), choose_device(device)
+    files = as_list(weights or [])
+    out = require_output(out, MODEL_SUFFIXES, model_made_by("fit"), [data, base, *files])
+    if base and (files or backbone):
+        raise InputError("a base model brings its own backbone: give no --backbone or --weights")
+    catalog, device = read_catalog(data, choices), choose_device(device)
     require_trainable(catalog)
-    earlier = None if base is None else open_in_torch(base, "cpu").model
-    model = pretrained_extractor(backbone, files) if earlier is None else extractor_from(earlier)
-    findings = check_catalog(catalog, model.card.pipeline[0].get("size"))
+    earlier = open_in_torch(base, "cpu").model if base else None
+    findings = check_catalog(catalog)
     findings.require(strict)
-    scored = leave_out_seen(findings, model.card.trained_on, strict)
-    if dropped := sorted(set(model.card.classes) - set(catalog.classes)):
-        findings.notes.append(
-            f"the base's classes that this data lacks are gone: {listing(dropped)}"
+
+    leaves, notes = finds_leaves(catalog.training, whole_image)
+    if earlier:
+        extractor = extractor_from(earlier, leaves, views)
+    else:
+        extractor = pretrained_extractor(backbone, files, leaves, views)
+    features, passed_over = extract(extractor.to(device), findings, catalog.training)
+    notes += passed_over
+    if earlier and (dropped := sorted(set(earlier.card.classes) - set(features.classes))):
+        notes.append(
+            f"dropped the base's other classes, which `gaeor add` would keep: {listing(dropped)}"
         )
-
-    samples = catalog.split("train")
-    views = views or enough_views(len(samples), len(catalog.classes))
-    features = extract(TorchPredictor(model.to(device)), [s.path for s in samples], views)
-    labels, groups = number(samples, catalog.classes)
-    held = cross_validate(features, labels, groups, len(catalog.classes))
-    new = torch.tensor([findings.digests[s.path] not in model.card.trained_on for s in samples])
-    calibration, note = calibrate_on_new(held, new, earlier)
-    findings.notes += [note] if note else []
-    model.card = replace(model.card, trained_on=model.card.trained_on | findings.trained_on())
-    model = add_classifier(model, features, labels, catalog.classes, calibration).to(device)
-
-    save_model(model, model.card, out)
-    paths = {"model": str(out)}
-    if catalog.seeded:
-        paths["split"] = str(out.with_suffix(".split.csv"))
-        write_split(Path(paths["split"]), catalog.samples)
-    scores = summarise(TorchPredictor(model).outcomes(scored)) if scored else {"top1": None}
-    return {**scores, **findings.summary(), **paths}
+    tuned = extractor.card.tuned_on.among(catalog.training)
+    return solve_and_score(extractor, features, tuned, findings, out, "fit", notes)

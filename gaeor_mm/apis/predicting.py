@@ -1,69 +1,102 @@
-"""Predicting files and folders."""
+"""Predicting files, folders and tables."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Literal
 
-import numpy as np
+from typing_extensions import Unpack
 
 from gaeor_mm.errors import InputError
-from gaeor_mm.inference.opening import open_predictor
-from gaeor_mm.inference.predictor import BATCH, softmax
-from gaeor_mm.scans.layouts.table import table_writer
-from gaeor_mm.scans.paths import find_images
-from gaeor_mm.utils.files import PathLike
+from gaeor_mm.inference.opening import ModelSource, open_predictor
+from gaeor_mm.inference.predictions import Prediction, limits_of, predictions
+from gaeor_mm.inference.predictor import BATCH
+from gaeor_mm.inference.tables import as_table, is_predictions
+from gaeor_mm.scans.catalog import Catalog, Choices
+from gaeor_mm.scans.reader import Paths, read_images
+from gaeor_mm.scans.sheets import TABLE_SUFFIXES, write_table
+from gaeor_mm.utils.files import PathLike, write_text
+from gaeor_mm.utils.outputs import require_output
 
 
-class Prediction(NamedTuple):
-    path: str
-    labels: list[str]  # the likeliest first; empty if the image could not be read
-    probabilities: list[float]
-    unfamiliar: bool | None = None  # like no known class; None if the model cannot tell
-    error: str | None = None
+class Predictions(Iterator[Prediction]):
+    """Each is made as it is asked for, so memory stays flat.
+
+    Attributes:
+        read: How any table was read.
+        notes: What was passed over, and what this model cannot say.
+    """
+
+    def __init__(self, items: Iterator[Prediction], read: str, notes: list[str]) -> None:
+        self._items, self.read, self.notes = items, read, notes
+
+    def __next__(self) -> Prediction:
+        return next(self._items)
+
+
+def _group_by_folder(catalog: Catalog) -> None:
+    """Without a table, the images of one folder are one plant's."""
+    if any(sample.group for sample in catalog.samples):
+        return
+    if catalog.read_as:
+        raise InputError(f"read {catalog.read_as}, and no group; give --group-column")
+    catalog.samples = [s._replace(group=str(Path(s.path).parent)) for s in catalog.samples]
+    catalog.notes.append("took each folder's images as one group")
 
 
 def predict(
-    model: Any,
-    paths: PathLike | Iterable[PathLike],
+    model: ModelSource,
+    paths: Paths,
     top_k: int = 3,
     batch_size: int = BATCH,
     device: str | None = None,
-) -> Iterator[Prediction]:
-    """One prediction for each image, made as it is asked for, so memory stays flat.
+    by: Literal["leaf", "image", "group"] = "image",
+    **choices: Unpack[Choices],
+) -> Predictions:
+    """One prediction for each image, pooled over its leaves.
 
     Args:
         model: A model file, an ONNX export, or a model from ``load_model``.
-        paths: Images, and folders to search for them.
+        paths: Images, folders to search for them, and tables that list them.
+        by: ``"leaf"`` for one for each leaf, or ``"group"`` for one for each plant.
     """
     if top_k < 1 or batch_size < 1:
         raise InputError("the top-k and the batch size must be at least 1")
-    images = find_images(paths)
+    if by not in ("leaf", "image", "group"):
+        raise InputError(f"predictions are by leaf, image or group, not by {by!r}")
+    catalog = read_images(paths, choices)
+    if by == "group":
+        _group_by_folder(catalog)
     predictor = open_predictor(model, device)
-    card = predictor.card
+    if by == "leaf" and not predictor.card.preprocess.leaves:
+        raise InputError("this model reads whole images; `gaeor fit` makes one that finds leaves")
+    items = predictions(predictor, catalog, by, top_k, batch_size)
+    return Predictions(items, catalog.read_as, catalog.notes + limits_of(predictor.card))
 
-    def describe(logits: np.ndarray | InputError, path: str) -> Prediction:
-        if isinstance(logits, InputError):
-            return Prediction(path, [], [], error=str(logits))
-        best = np.argsort(-logits, kind="stable")[:top_k]
-        floor = card.unfamiliar_below
-        unfamiliar = None if floor is None else bool(logits.max() < floor)
-        names = [card.classes[index] for index in best]
-        return Prediction(path, names, softmax(logits)[best].tolist(), unfamiliar)
 
-    return map(describe, predictor.run(images, batch_size), images)
+def require_predictions_output(out: PathLike, inputs: Iterable[object] = ()) -> Path:
+    if Path(out).suffix.lower() != ".html":
+        return require_output(out, (*TABLE_SUFFIXES, ".html"), is_predictions, inputs)
+    from gaeor_mm.visualization.pages import page_of
+
+    return require_output(out, (".html",), page_of("predict"), inputs)
 
 
 def write_predictions(predictions: Iterable[Prediction], out: PathLike) -> int:
-    """Write the readable images' predictions to a CSV file, and return how many there were."""
-    readable = (item for item in predictions if item.error is None)
-    if (first := next(readable, None)) is None:
-        return 0
-    endings = ["", *(f"_{rank}" for rank in range(2, len(first.labels) + 1))]
-    header = ["path", *(name + ending for ending in endings for name in ("label", "probability"))]
-    flagged, count = first.unfamiliar is not None, 0
-    with table_writer(out, header + ["unfamiliar"] * flagged) as write:
-        for item in chain([first], readable):
-            pairs = zip(item.labels, (round(value, 6) for value in item.probabilities))
-            write([item.path, *chain(*pairs), *["yes" if item.unfamiliar else "no"] * flagged])
-            count += 1
-    return count
+    """Write a table or, to ``.html``, a picture sheet. Returns how many had an answer."""
+    out, answered = require_predictions_output(out), 0
+
+    def counted() -> Iterator[Prediction]:
+        nonlocal answered
+        for item in predictions:
+            answered += item.error is None
+            yield item
+
+    if out.suffix.lower() == ".html":
+        from gaeor_mm.visualization.picture_sheet import render_sheet
+
+        write_text(out, render_sheet("predictions.html", "Predictions", counted()))
+    else:
+        header, rows = as_table(counted())
+        if header:
+            write_table(out, header, rows)
+    return answered

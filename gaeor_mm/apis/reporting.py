@@ -1,46 +1,78 @@
 """Scoring a model on labelled data, as a page."""
 
-import os
-from pathlib import Path
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
 
-from gaeor_mm.evaluation.scores import summarise
-from gaeor_mm.inference.opening import open_predictor
-from gaeor_mm.scans.checks import check_catalog, require_known_classes
-from gaeor_mm.scans.held_out import for_scoring, leave_out_seen
+from typing_extensions import Unpack
+
+from gaeor_mm.errors import InputError, listing
+from gaeor_mm.evaluation.scores import Outcome
+from gaeor_mm.evaluation.summary import Result, result
+from gaeor_mm.inference.opening import ModelSource, name_of, open_predictor
+from gaeor_mm.scans.catalog import Choices, Sample
+from gaeor_mm.scans.checks import check_catalog, torn_groups
+from gaeor_mm.scans.learned import leave_out_seen
 from gaeor_mm.scans.reader import read_catalog
-from gaeor_mm.utils.files import PathLike, require_output, write_text
+from gaeor_mm.utils.files import PathLike, write_text
+from gaeor_mm.utils.outputs import require_output
+from gaeor_mm.visualization.pages import page_of
 from gaeor_mm.visualization.report import render_report
+from gaeor_mm.weights.card import ModelCard, outcome_of
+
+
+def _out_of_fold(card: ModelCard, samples: Sequence[Sample]) -> list[tuple[Sample, Outcome]]:
+    rows = ((sample, card.held_out(sample.path, sample.label)) for sample in samples)
+    return [(sample, outcome_of(row)) for sample, row in rows if row is not None]
 
 
 def report(
-    model: Any, data: PathLike, out: PathLike, strict: bool = True, device: str | None = None
-) -> dict[str, Any]:
+    model: ModelSource,
+    data: PathLike,
+    out: PathLike,
+    strict: bool = True,
+    device: str | None = None,
+    **choices: Unpack[Choices],
+) -> Result:
     """Write the HTML report, and return its scores.
 
-    It scores the data's test split or, if the data has no split, all of it. Either way it leaves
-    out the images that the model trained on.
+    It scores the data's test split or, if there is none, all of it, without the pictures that the
+    model trained on. On the very data of a fit, it shows that fit's cross-validation.
 
     Args:
         model: A model file, an ONNX export, or a model from ``load_model``.
         strict: Stop at the problems that ``check`` finds in the images to score.
     """
-    out = require_output(out, (".html", ".htm"))
-    whole = read_catalog(data)
+    out = require_output(out, (".html", ".htm"), page_of("report"))
+    whole = read_catalog(data, choices)
     predictor = open_predictor(model, device)
-    card, catalog = predictor.card, for_scoring(whole, predictor.card.classes)
-    require_known_classes(catalog.samples, card.classes)
-    findings = check_catalog(catalog, card.pipeline[0].get("size"))
+    card, held_out = predictor.card, whole.split(whole.scored_split)
+    findings = check_catalog(replace(whole, samples=held_out or whole.samples))
     findings.require(strict)
-    samples = leave_out_seen(findings, card.trained_on)
-    outcomes = predictor.outcomes(samples)
+    notes = findings.problems + findings.notes + torn_groups(whole)
 
-    summary = findings.summary()
-    name = Path(model).name if isinstance(model, str | os.PathLike) else "The model"
-    title = f"{name} on {whole.source.resolve().name}"
-    # The page gets passed around, and where the data lies on this machine is nobody's business.
-    folder = whole.source if whole.source.is_dir() else whole.source.parent
-    notes = [note.replace(f" {folder}{os.sep}", " ") for note in summary["notes"]]
-    scored = list(zip(samples, outcomes))
-    write_text(out, render_report(title, card.classes, scored, whole.samples, notes))
-    return {**summarise(outcomes), **summary}
+    known = set(card.classes)
+    samples = [sample for sample in findings.catalog.samples if sample.label in known]
+    if lacking := sorted({sample.label for sample in findings.catalog.samples} - known):
+        if not samples:
+            raise InputError(f"{data}: the model has none of its classes: {listing(lacking)}")
+        count = len(findings.catalog.samples) - len(samples)
+        notes.append(
+            f"left out {count} images of classes that the model lacks: {listing(lacking, 50)}"
+        )
+
+    fresh, left_out = leave_out_seen(whole, samples, card.trained_on)
+    if fresh:
+        scored = list(zip(fresh, predictor.outcomes(fresh)))
+        notes += left_out
+    elif not held_out and (scored := _out_of_fold(card, samples)):
+        notes += card.fold_notes
+    else:
+        raise InputError(f"{whole.source}: the model trained on every image that could score it")
+
+    scores = result(scored, card.classes, whole, notes)
+    scores["cross_validated"] = not fresh
+    if card.unfamiliar_below is not None:
+        scores["unfamiliar"] = sum(item.unfamiliar for _, item in scored)
+    title = f"{name_of(model)} on {whole.source.resolve().name}"
+    write_text(out, render_report(title, card, scored, whole, scores))
+    return scores

@@ -1,7 +1,7 @@
 """Training and testing from a config."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from mmengine import RUNNERS, Config
 
@@ -11,6 +11,7 @@ from gaeor_mm.engine.checkpoints import last_checkpoint
 from gaeor_mm.engine.settling import drop_split
 from gaeor_mm.engine.work_dir import MODEL
 from gaeor_mm.errors import InputError
+from gaeor_mm.evaluation.summary import Result
 from gaeor_mm.utils.files import PathLike
 
 
@@ -35,8 +36,8 @@ def train(
     data: PathLike | None = None,
     work_dir: PathLike | None = None,
     resume: bool | PathLike = False,
-    options: dict[str, Any] | None = None,
-) -> dict[str, Any]:
+    options: Mapping[str, object] | None = None,
+) -> Result:
     """Train, and return what ``metrics.json`` holds, with the path of the ``model`` file.
 
     Args:
@@ -61,8 +62,8 @@ def test(
     checkpoint: PathLike,
     data: PathLike | None = None,
     work_dir: PathLike | None = None,
-    options: dict[str, Any] | None = None,
-) -> dict[str, Any]:
+    options: Mapping[str, object] | None = None,
+) -> Result:
     """Score a model file or checkpoint, and return what ``metrics.json`` holds.
 
     The file's own architecture and preprocessing are used, unless ``options`` change either.

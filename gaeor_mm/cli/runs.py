@@ -1,16 +1,25 @@
 """``gaeor train`` and ``gaeor test``, with the flags of MMPretrain's own tools."""
 
+from __future__ import annotations
+
 import argparse
 import gc
 import os
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from gaeor_mm import apis
-from gaeor_mm.cli.printing import print_score
+from gaeor_mm.cli.arguments import CHOICES, add_command, choices
+from gaeor_mm.cli.printing import print_result
 from gaeor_mm.errors import InputError
+from gaeor_mm.utils.outputs import holding, require_output
+
+if TYPE_CHECKING:
+    from gaeor_mm.cli.arguments import Commands
+    from gaeor_mm.evaluation.summary import Result
 
 
-def parse_options(pairs: list[str]) -> dict[str, Any]:
+def parse_options(pairs: list[str]) -> dict[str, object]:
     """``KEY=VALUE`` pairs, read as MMEngine's ``--cfg-options`` reads them."""
     from mmengine import DictAction
 
@@ -21,25 +30,24 @@ def parse_options(pairs: list[str]) -> dict[str, Any]:
     return parsed.options
 
 
-def _options(args: argparse.Namespace, loaders: list[str]) -> dict[str, Any]:
+def _options(args: argparse.Namespace, loaders: list[str]) -> dict[str, object]:
     os.environ.setdefault("LOCAL_RANK", str(args.local_rank))
-    options: dict[str, Any] = {"launcher": args.launcher}
+    options: dict[str, object] = {"launcher": args.launcher}
     if args.device:
         options["device"] = args.device
+    if choices(args):
+        options["data_choices"] = choices(args)
     for flag in ("pin_memory", "persistent_workers"):
         if getattr(args, f"no_{flag}", False):
             options |= {f"{loader}.{flag}": False for loader in loaders}
     return options
 
 
-def _finish(result: dict[str, Any]) -> None:
+def _finish(result: Result) -> None:
     from torch import distributed
 
     if not distributed.is_initialized() or distributed.get_rank() == 0:
-        if "top1" in result:
-            print_score(result)
-        if "model" in result:
-            print(f"The model is in {result['model']}")
+        print_result(result)
     if distributed.is_initialized():
         # The finished run's DDP wrapper would keep the group's threads alive into the interpreter's
         # exit, where one that is still at work aborts the process.
@@ -57,6 +65,8 @@ def train(args: argparse.Namespace) -> None:
         options["optim_wrapper.type"] = "AmpOptimWrapper"
     if args.auto_scale_lr:
         options["auto_scale_lr.enable"] = True
+    if args.whole_image is not None:
+        options["find_leaves"] = not args.whole_image
     options |= parse_options(args.cfg_options)
     resume = args.resume == "auto" or args.resume
     _finish(apis.train(cfg, args.data, args.work_dir, resume, options))
@@ -65,18 +75,18 @@ def train(args: argparse.Namespace) -> None:
 def test(args: argparse.Namespace) -> None:
     from mmengine import dist, dump
 
-    from gaeor_mm.engine.settling import metrics_of
-
-    if args.out_item and not args.out:
-        raise InputError("--out-item needs --out")
     options = _options(args, ["test_dataloader"]) | parse_options(args.cfg_options)
-    cfg = apis.load_config(args.config, options=options)
-    endings = (".json", ".yaml", ".yml", ".pkl") if args.out_item == "metrics" else (".pkl",)
-    if args.out and not args.out.endswith(endings):
-        raise InputError(f"{args.out}: the name must end in {' or '.join(endings)}")
-    if args.out and args.out_item != "metrics":
+    if args.out and args.out_item == "metrics":
+        require_output(args.out, (".json", ".yaml", ".yml", ".pkl"), holding("skipped_steps"))
+    elif args.out:
+        from gaeor_mm.engine.settling import metrics_of
+
+        require_output(args.out, (".pkl", ".pickle"), holding("pred_score"))
+        metrics = metrics_of(apis.load_config(args.config, options=options).test_evaluator)
         predictions = {"type": "DumpResults", "out_file_path": args.out, "collect_device": "gpu"}
-        options["test_evaluator"] = [*metrics_of(cfg.test_evaluator), predictions]
+        options["test_evaluator"] = [*metrics, predictions]
+    elif args.out_item:
+        raise InputError("--out-item needs --out")
     if args.amp:
         options["test_cfg.fp16"] = True
     if args.tta:
@@ -91,39 +101,35 @@ def test(args: argparse.Namespace) -> None:
     _finish(result)
 
 
-def _add(commands: Any, run: Any, summary: str) -> argparse.ArgumentParser:
-    command = commands.add_parser(run.__name__, help=summary, description=summary)
-    command.set_defaults(run=run)
-    add = command.add_argument
-    add("config", metavar="CONFIG", help="a config file, or a shipped config's name")
-    add("--data", metavar="DIR", help="a folder or table for every loader; it gives the classes")
-    add("--work-dir", metavar="DIR", help="for logs and results (default: under work_dirs/)")
-    add("--cfg-options", nargs="+", action="extend", default=[], metavar="K=V", help="overrides")
-    add("--device", help="cpu, cuda or mps (default: a GPU if there is one)")
-    add("--no-pin-memory", action="store_true", help="don't pin the loaders' memory")
-    add("--launcher", choices=["none", "pytorch", "slurm", "mpi"], default="none")
-    add("--local-rank", "--local_rank", type=int, default=0, help=argparse.SUPPRESS)
-    return command
+def _add(
+    commands: Commands, run: Callable[[argparse.Namespace], None], summary: str, *shared: str
+) -> Callable[..., object]:
+    own = add_command(commands, run, summary, "--device", *CHOICES, *shared)
+    own("config", metavar="CONFIG", help="a config file, or a shipped config's name")
+    own("--data", metavar="DIR", help="a folder or table for every loader; it gives the classes")
+    own("--work-dir", metavar="DIR", help="for logs and results (default: under work_dirs/)")
+    own("--cfg-options", nargs="+", action="extend", default=[], metavar="K=V", help="overrides")
+    own("--no-pin-memory", action="store_true", help="don't pin the loaders' memory")
+    own("--launcher", choices=["none", "pytorch", "slurm", "mpi"], default="none")
+    own("--local-rank", "--local_rank", type=int, default=0, help=argparse.SUPPRESS)
+    return own
 
 
-def add_commands(commands: Any) -> None:
-    add = _add(commands, train, "train from a config").add_argument
-    add("--resume", nargs="?", const="auto", metavar="CKPT", help="from CKPT, or else the latest")
-    add(
-        "--amp",
-        action="store_true",
-        help="mixed precision on a CPU too; on a GPU it is the default",
-    )
-    add("--no-validate", action="store_true", help="don't score the val split during training")
-    add("--auto-scale-lr", action="store_true", help="scale the learning rate with the total batch")
-    add("--no-persistent-workers", action="store_true", help="restart the workers every epoch")
-    add = _add(commands, test, "score a model on a config's test split").add_argument
-    add("checkpoint", metavar="CHECKPOINT", help="model.safetensors, or a checkpoint")
-    add("--out", metavar="FILE", help="also save the predictions (.pkl) or the metrics")
-    add("--out-item", choices=["pred", "metrics"], help="which of them (default: pred)")
-    add("--tta", action="store_true", help="average over each image and its mirror image")
-    add("--amp", action="store_true", help="mixed precision")
-    add("--show-dir", metavar="DIR", help="draw each image with its prediction, into DIR")
-    add("--show", action="store_true", help="show those pictures in a window")
-    add("--interval", type=int, default=1, metavar="N", help="draw every Nth image")
-    add("--wait-time", type=float, default=2, metavar="SECONDS", help="for each window")
+def add_commands(commands: Commands) -> None:
+    own = _add(commands, train, "train from a config", "--whole-image")
+    own("--resume", nargs="?", const="auto", metavar="CKPT", help="from CKPT, or else the latest")
+    own("--amp", action="store_true", help="mixed precision on a CPU too, not only on a GPU")
+    own("--no-validate", action="store_true", help="don't score the val split during training")
+    own("--auto-scale-lr", action="store_true", help="scale the learning rate with the total batch")
+    own("--no-persistent-workers", action="store_true", help="restart the workers every epoch")
+
+    own = _add(commands, test, "score a model on a config's test split")
+    own("checkpoint", metavar="CHECKPOINT", help="model.safetensors, or a checkpoint")
+    own("--out", metavar="FILE", help="also save the predictions (.pkl) or the metrics")
+    own("--out-item", choices=["pred", "metrics"], help="which of them (default: pred)")
+    own("--tta", action="store_true", help="average over each image and its mirror image")
+    own("--amp", action="store_true", help="mixed precision")
+    own("--show-dir", metavar="DIR", help="draw each image with its prediction, into DIR")
+    own("--show", action="store_true", help="show those pictures in a window")
+    own("--interval", type=int, default=1, metavar="N", help="draw every Nth image")
+    own("--wait-time", type=float, default=2, metavar="SECONDS", help="for each window")

@@ -22,7 +22,7 @@ OUR_RUNNER = "mmpretrain.GAEorRunner"
 def patch_mmengine() -> None:
     _find_our_configs()
     if not hasattr(pkgutil, "find_loader"):  # Python 3.14 removed it; MMEngine and MMCV call it.
-        pkgutil.find_loader = _find_loader  # type: ignore[attr-defined]
+        vars(pkgutil)["find_loader"] = _find_loader
     # Notices about upstream's own use of its dependencies, on which our users cannot act.
     warnings.filterwarnings("ignore", message="Fail to import ``MultiScaleDeformableAttention")
     warnings.filterwarnings("ignore", message="Only use 'alpha' for pillow backend")

@@ -7,7 +7,7 @@ from mmpretrain.registry import DATASETS
 
 from gaeor_mm.datasets.image_set import ImageSet
 from gaeor_mm.errors import InputError
-from gaeor_mm.scans.catalog import Catalog
+from gaeor_mm.scans.catalog import Catalog, Choices
 from gaeor_mm.scans.layouts.fgvc import LAYOUTS
 from gaeor_mm.scans.layouts.ufg import find_ufg
 
@@ -22,12 +22,12 @@ class Benchmark(ImageSet):
         return root if any((root / marker).is_file() for marker in LAYOUTS) else None
 
     @classmethod
-    def read(cls, data_root: str | None) -> Catalog:
-        catalog = super().read(data_root)
+    def read(cls, data_root: str | None, choices: Choices) -> Catalog:
+        catalog = super().read(data_root, choices)
         found = len(catalog.classes), len(catalog.split("train")), len(catalog.split("test"))
         if found != cls.published:
             catalog.notes.append(
-                f"{catalog.source} has {found} classes, training and test images, where "
+                f"the data has {found} classes, training and test images, where "
                 f"{cls.__name__} has {cls.published}: scores will not compare with published ones"
             )
         return catalog

@@ -8,10 +8,11 @@ from mmpretrain.datasets import BaseDataset
 from mmpretrain.registry import DATASETS
 
 from gaeor_mm.errors import InputError
-from gaeor_mm.scans.catalog import SPLITS, Catalog
+from gaeor_mm.scans.catalog import SPLITS, Catalog, Choices
 from gaeor_mm.scans.checks import require_known_classes
 from gaeor_mm.scans.generated import generate_leaves
 from gaeor_mm.scans.reader import read_catalog
+from gaeor_mm.scans.splitting import with_split
 from gaeor_mm.utils.files import cache_dir
 
 
@@ -25,6 +26,7 @@ class ImageSet(BaseDataset):
         classes: The names in the order of a model's outputs. By default, the data's own list,
             which is the same for every split.
         catalog: The data as already read, to save reading it again.
+        choices: ``label_column``, ``group_column`` or ``class_level``, where the data leaves doubt.
         **kwargs: As for ``BaseDataset``.
     """
 
@@ -34,11 +36,12 @@ class ImageSet(BaseDataset):
         split: str = "train",
         classes: Sequence[str] | None = None,
         catalog: Catalog | None = None,
+        choices: Choices | None = None,
         **kwargs: Any,
     ) -> None:
         if split not in SPLITS:
             raise InputError(f"split must be one of {SPLITS}, not {split!r}")
-        catalog = catalog or self.read(data_root)
+        catalog = catalog or with_split(self.read(data_root, choices or {}))
         self.catalog = catalog
         self.samples = catalog.split(catalog.scored_split if split == "test" else split)
         classes = tuple(classes or catalog.classes)
@@ -54,19 +57,19 @@ class ImageSet(BaseDataset):
         return root
 
     @classmethod
-    def read(cls, data_root: str | None) -> Catalog:
+    def read(cls, data_root: str | None, choices: Choices) -> Catalog:
         if data_root is None:
             raise InputError("this config has no data of its own: give --data DIR")
         source = cls.locate(Path(data_root).expanduser())
         if source is None:
             raise InputError(f"{data_root}: does not hold {cls.__name__}; give --data DIR")
-        return read_catalog(source)
+        return read_catalog(source, choices)
 
     def load_data_list(self) -> list[dict[str, Any]]:
         index = self.class_to_idx
         return [
-            {"img_path": sample.path, "gt_label": index[sample.label], "group": sample.group}
-            for sample in self.samples
+            {"img_path": path, "gt_label": index[label], "group": group, "leaf": leaf}
+            for path, label, _, group, leaf in self.samples
         ]
 
 
@@ -75,5 +78,5 @@ class GeneratedLeaves(ImageSet):
     """The demo's leaves, generated in ``data_root`` or the cache folder on first use."""
 
     @classmethod
-    def read(cls, data_root: str | None) -> Catalog:
+    def read(cls, data_root: str | None, choices: Choices) -> Catalog:
         return read_catalog(generate_leaves(Path(data_root or cache_dir() / "generated-leaves-1")))

@@ -2,46 +2,52 @@
 
 from typing import Any
 
-import cv2
 import numpy as np
 from mmcv.transforms import BaseTransform
 from mmpretrain.registry import TRANSFORMS
 from PIL import Image
 
-from gaeor_mm.scans.cache import cached_scan
-from gaeor_mm.scans.images import read_scan, squash
+from gaeor_mm.scans.preprocess import NoLeafError, Preprocess
+from gaeor_mm.scans.views import View
 
 
-def swap_channels(pixels: np.ndarray) -> np.ndarray:
-    return cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
+def as_results(view: View) -> dict[str, Any]:
+    left, top, right, bottom = view.box
+    image = np.ascontiguousarray(view.pixels[..., ::-1])
+    return {"img": image, "img_shape": image.shape[:2], "ori_shape": (bottom - top, right - left)}
 
 
 @TRANSFORMS.register_module()
 class LoadScan(BaseTransform):
-    """Reads ``img_path`` as every command does, and squashes it to a square.
+    """Reads ``img_path`` as every command does, and squashes it to a square or cuts out a leaf.
 
-    An ``img`` that is already there, as MMPretrain's inferencer supplies, is only resized.
+    An ``img`` that is already there, as MMPretrain's inferencer supplies, takes the file's place.
 
     Args:
         size: The square's side, or ``None`` to keep the image's own size.
         cache: Keep large scans at that size on disk, so that each is decoded once.
         interpolation: ``"bicubic"`` or ``"bilinear"``, both antialiased.
+        leaves: Cut out the ``leaf`` that the data set names, or else the largest.
     """
 
     def __init__(
-        self, size: int | None = None, cache: bool = True, interpolation: str = "bicubic"
+        self,
+        size: int | None = None,
+        cache: bool = True,
+        interpolation: str = "bicubic",
+        leaves: bool = False,
     ) -> None:
-        self.size, self.cache, self.interpolation = size, cache, interpolation
+        self.preprocess, self.cache = Preprocess(size, interpolation, leaves), cache
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
-        if "img" in results:
-            results["img"] = squash(Image.fromarray(results["img"]), self.size, self.interpolation)
-        else:
-            read = cached_scan if self.cache else read_scan
-            scan = read(results["img_path"], self.size, self.interpolation)
-            results.update(img=swap_channels(scan.pixels), ori_shape=scan.shape)
-        results["img_shape"] = results["img"].shape[:2]
-        return results
+        if "img" not in results:
+            views = self.preprocess.load(results["img_path"], self.cache)
+        elif not (views := self.preprocess.of_image(Image.fromarray(results["img"][..., ::-1]))):
+            raise NoLeafError("no leaf was found in the image")
+        if results.get("leaf"):
+            return results | as_results(views[results["leaf"] - 1])
+        largest = max(views, key=lambda v: (v.box[2] - v.box[0]) * (v.box[3] - v.box[1]))
+        return results | as_results(largest)
 
 
 @TRANSFORMS.register_module()

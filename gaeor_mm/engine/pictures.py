@@ -9,6 +9,8 @@ from mmpretrain.engine import VisualizationHook
 from mmpretrain.registry import HOOKS
 from mmpretrain.structures import DataSample
 
+from gaeor_mm.scans.paths import PREDICTED
+
 
 @HOOKS.register_module()
 class PredictionPictureHook(VisualizationHook):
@@ -31,7 +33,7 @@ class PredictionPictureHook(VisualizationHook):
             if number % self.interval or number >= len(runner.test_dataloader.dataset):
                 continue
             name = f"{number + 1}_{Path(sample.get('img_path', '')).stem}"
-            out = self.out_dir and str(Path(self.out_dir, f"{name}.png"))
+            out = self.out_dir and str(Path(self.out_dir, name + PREDICTED))
             pixels = image.flip(0).permute(1, 2, 0).byte().numpy()
             options = {**self.draw_args, "out_file": out}
             runner.visualizer.visualize_cls(pixels, sample, name=name, **options)

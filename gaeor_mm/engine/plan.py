@@ -6,6 +6,7 @@ from enum import Enum
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from mmengine import Config
 from mmengine.dataset import Compose
@@ -19,13 +20,23 @@ from gaeor_mm.engine import settling
 from gaeor_mm.engine.checkpoints import last_checkpoint
 from gaeor_mm.engine.naming import plain_config
 from gaeor_mm.engine.optimization import choose_precision, settle_optimizer
-from gaeor_mm.engine.run_data import RunData, first_pipeline, loader_for_rank, read_run_data
+from gaeor_mm.engine.run_data import (
+    RunData,
+    by_leaf,
+    first_pipeline,
+    loader_for_rank,
+    read_run_data,
+)
 from gaeor_mm.engine.start import Start, forget_pretrained
+from gaeor_mm.engine.work_dir import require_same_split
 from gaeor_mm.errors import InputError
+from gaeor_mm.scans.learned import Learned
+from gaeor_mm.scans.preprocess import are_leaves_on_a_ground
 from gaeor_mm.utils.devices import choose_for_training
 from gaeor_mm.weights.card import ModelCard
 from gaeor_mm.weights.describing import describe
-from gaeor_mm.weights.model_file import build_described, require_safe
+from gaeor_mm.weights.model_file import build_described, require_sound
+from gaeor_mm.weights.stored import read_stored
 
 
 class Purpose(Enum):
@@ -80,20 +91,22 @@ def _has_data(loader: dict[str, Any]) -> bool:
     return dataset["type"] != "ImageSet" or dataset.get("data_root") is not None
 
 
-def _storable_card(cfg: Config, data: RunData, seen: frozenset[bytes]) -> ModelCard:
+def _storable_card(cfg: Config, data: RunData, seen: Learned) -> ModelCard:
     """The card, once it is known to reopen and to prepare an image as the run's test will."""
     pipeline = first_pipeline([*settling.loaders_of(cfg).values()][-1])
     card = describe(cfg.model, pipeline, data.classes)
-    card = replace(card, trained_on=seen | data.findings.trained_on())
+    own = np.array([data.findings.fingerprints[sample.path] for sample in data.samples["train"]])
+    card = replace(card, tuned_on=seen | Learned(own))
     source = "the model cannot be stored, as its config"
     reopened = ModelCard.from_json(card.to_json(), source)
     build_described(reopened, source)
     if cfg.get("test_dataloader") or cfg.get("val_dataloader"):
         images = []
+        path = next(s.path for s in data.samples["train"] if not data.leaves or data.leaves[s.path])
         for seed, steps in enumerate([pipeline, *[reopened.steps(cache=True)] * 6]):
             seed_generators(seed)
             try:
-                images.append(Compose(steps)({"img_path": data.samples["train"][0].path})["inputs"])
+                images.append(Compose(steps)({"img_path": path})["inputs"])
             except (TypeError, AssertionError) as error:
                 raise InputError(f"the test pipeline cannot be stored: {error}") from error
         if not all(torch.equal(image, images[0]) for image in images):
@@ -113,7 +126,7 @@ def _settle_test(cfg: Config, start: Start | None) -> tuple[dict[str, Any] | Non
         if split == "val" and cfg.get("test_dataloader") and not _has_data(loader):
             settling.drop_split(cfg, split)
     if start.card and as_trained:
-        require_safe(start.card, start.path)
+        require_sound(read_stored(start.path))
         notes = settling.adopt_card(cfg, start.card)
     if "module" in cfg.model:
         settling.drop_split(cfg, "val")
@@ -123,6 +136,27 @@ def _settle_test(cfg: Config, start: Start | None) -> tuple[dict[str, Any] | Non
         wrapper = dict(cfg.get("tta_model") or {"type": "AverageClsScoreTTA"})
         settling.add_mirror_view(cfg)
     return wrapper, notes
+
+
+def _finds_leaves(cfg: Config, data: RunData, trained: Start | None) -> bool:
+    """As a model was ``trained``, or else as the config says, or else as the data looks."""
+    load = first_pipeline(next(iter(settling.loaders_of(cfg).values())))[0]
+    if load["type"] != "LoadScan" or not load.get("size"):
+        return False
+    if trained:
+        return bool(trained.card and trained.card.preprocess.leaves)
+    if (asked := cfg.get("find_leaves", False)) == "auto" and not load.get("leaves"):
+        return are_leaves_on_a_ground([sample.path for sample in data.samples["train"]])
+    return bool(asked or load.get("leaves"))
+
+
+def _pooling_leaves(cfg: Config, data: RunData, split: str) -> list[dict[str, Any]]:
+    """A split's metrics, with ``Scores`` told which leaves make up each image."""
+    assert data.leaves is not None
+    index = {name: label for label, name in enumerate(data.classes)}
+    images = [(index[sample.label], data.leaves[sample.path]) for sample in data.samples[split]]
+    metrics = settling.metrics_of(cfg[f"{split}_evaluator"])
+    return [{**m, "images": images} if m["type"] == "Scores" else m for m in metrics]
 
 
 def _model_part(cfg: Config, start: Start | None, wrapper: dict[str, Any] | None) -> dict[str, Any]:
@@ -153,12 +187,16 @@ def plan_run(config: Config) -> RunPlan:
     elif cfg.get("resume") and start is None:
         notes.append(f"{Path(cfg.work_dir).name} has no checkpoint: starting from the beginning")
 
-    seen = start.card.trained_on if start and start.card else frozenset()
+    seen = start.card.trained_on if start and start.card else Learned()
     data = read_run_data(cfg, start.classes if start and purpose is Purpose.TEST else None, seen)
+    if _finds_leaves(cfg, data, None if purpose is Purpose.TRAIN else start):
+        settling.cut_out_leaves(cfg)
+        data = by_leaf(cfg, data)
     cfg.model.head.num_classes = len(data.classes)
     cfg.model.data_preprocessor = {**cfg.model.data_preprocessor, "num_classes": len(data.classes)}
     if start and purpose is Purpose.RESUME:
         start.require_classes(data.classes)
+        require_same_split(start.path.parent, data.findings.catalog)
         cfg.randomness = {**cfg.get("randomness", {}), "seed": start.seed}
     notes += settling.settle_checkpoints(cfg, data.has_own_val)
 
@@ -166,6 +204,8 @@ def plan_run(config: Config) -> RunPlan:
     for split in settling.loaders_of(cfg):
         if split in data.datasets:
             parts[f"{split}_dataloader"] = loader_for_rank(cfg, split, data.datasets[split], device)
+            if split != "train" and data.leaves:
+                parts[f"{split}_evaluator"] = _pooling_leaves(cfg, data, split)
         else:
             parts |= dict.fromkeys(f"{split}_{key}" for key in ("dataloader", "cfg", "evaluator"))
     if purpose is Purpose.TEST:

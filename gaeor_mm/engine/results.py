@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from mmengine import dist
 from mmengine.hooks import Hook
@@ -12,8 +12,10 @@ from gaeor_mm.engine import work_dir
 from gaeor_mm.engine.hooks import skipped_steps
 from gaeor_mm.engine.plan import Purpose, RunPlan
 from gaeor_mm.evaluation.metric import Scores
+from gaeor_mm.evaluation.summary import Result, result
 from gaeor_mm.models.backbones.layouts import State
-from gaeor_mm.scans.layouts.table import table_writer, write_split
+from gaeor_mm.scans.layouts.table import write_split
+from gaeor_mm.scans.sheets import write_table
 from gaeor_mm.utils.files import write_text
 from gaeor_mm.weights.card import KEY
 from gaeor_mm.weights.model_file import load_tensors, save_model
@@ -31,7 +33,7 @@ class ResultsHook(Hook):
 
     def __init__(self, plan: RunPlan) -> None:
         self.plan, self.folder = plan, plan.work_dir
-        self.metrics: dict[str, Any] = {}
+        self.metrics: Result = {}
 
     def _set_aside(self, runner: OpenRunner, names: list[str]) -> None:
         if folder := work_dir.set_aside(self.folder, names):
@@ -41,17 +43,19 @@ class ResultsHook(Hook):
     def before_train(self, runner: OpenRunner) -> None:
         plan, catalog = self.plan, self.plan.data.findings.catalog
         source = Path(plan.cfg.filename or "config.py")
-        config = self.folder / source.name
+        config, text = self.folder / source.name, plan.cfg.pretty_text
         own_config = config.exists() and config.resolve() == source.resolve()
         resumed = plan.start if plan.purpose is Purpose.RESUME else None
         names = [work_dir.MODEL, *work_dir.SCORES]
         if resumed is None or not resumed.path.parent.samefile(self.folder):
             names += work_dir.checkpoints(self.folder)
-            names += [] if own_config else [config.name]
             names += [work_dir.SPLIT] if catalog.seeded else []
+            names += [] if own_config else [config.name]
+        elif not own_config and config.exists() and config.read_text("utf-8", "replace") != text:
+            names.append(config.name)
         self._set_aside(runner, names)
         if not own_config:
-            write_text(config, plan.cfg.pretty_text)
+            write_text(config, text)
         if catalog.seeded and not (self.folder / work_dir.SPLIT).exists():
             write_split(self.folder / work_dir.SPLIT, catalog.samples)
 
@@ -88,23 +92,30 @@ class ResultsHook(Hook):
             dist.broadcast(tensor)
         # The file is what gets scored, so an EMAHook must have no other weights to swap in.
         runner.call_hook("after_load_checkpoint", checkpoint={"state_dict": model.state_dict()})
-        scores = runner.test_loop.run() if runner.test_loop else {"top1": None}
+        scores = runner.test_loop.run() if runner.test_loop else {}
         self.write(runner, {**scores, "weights": chosen[0]})
 
     def write(self, runner: OpenRunner, scores: dict[str, Any]) -> None:
-        data = self.plan.data
-        summary = data.findings.summary()
-        summary["notes"] = [*summary["notes"], *self.plan.notes]
-        self.metrics = {**scores, **summary, "skipped_steps": skipped_steps(runner)}
+        data, scored = self.plan.data, []
+        if runner.test_loop:
+            metric = next(m for m in runner.test_evaluator.metrics if isinstance(m, Scores))
+            shared = [metric.outcomes]
+            dist.broadcast_object_list(shared)
+            scored = list(zip(data.samples["test"], shared[0], strict=True))
+        summary = result(
+            scored, data.classes, data.findings.catalog, [*data.notes, *self.plan.notes]
+        )
+        self.metrics = cast(Result, {**scores, **summary, "skipped_steps": skipped_steps(runner)})
         if not dist.is_main_process():
             return
         self._set_aside(runner, list(work_dir.SCORES))
-        if runner.test_loop:
-            metric = next(m for m in runner.test_evaluator.metrics if isinstance(m, Scores))
-            header = ["path", "label", "probability", "truth"]
-            with table_writer(self.folder / work_dir.OUTCOMES, header) as write:
-                for sample, item in zip(data.samples["test"], metric.outcomes, strict=True):
-                    predicted = data.classes[item.predicted]
-                    write([sample.path, predicted, round(item.confidence, 6), sample.label])
+        if scored:
+            names = [*data.classes, ""]  # the last for an image with no leaf
+            rows = (
+                [s.path, names[o.predicted], round(o.confidence, 6), s.label] for s, o in scored
+            )
+            write_table(
+                self.folder / work_dir.OUTCOMES, ["path", "label", "probability", "truth"], rows
+            )
         text = json.dumps(self.metrics, indent=2, default=lambda value: value.tolist())
         write_text(self.folder / work_dir.METRICS, text + "\n")

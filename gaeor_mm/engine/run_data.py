@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from mmengine import Config, dist
+from mmpretrain.datasets import BaseDataset
 from mmpretrain.registry import DATASETS
 
 from gaeor_mm.compat.runner import loader_options
@@ -14,24 +14,24 @@ from gaeor_mm.datasets.nesting import first_plain, plain_configs
 from gaeor_mm.datasets.sampling import SeededDataset
 from gaeor_mm.engine.ranks import across_ranks
 from gaeor_mm.engine.settling import loaders_of
-from gaeor_mm.errors import InputError
+from gaeor_mm.errors import InputError, listing
 from gaeor_mm.scans.catalog import Catalog, Sample
-from gaeor_mm.scans.checks import (
-    Findings,
-    examine,
-    read_digests,
-    require_known_classes,
-    require_trainable,
-)
-from gaeor_mm.scans.held_out import for_scoring, leave_out_seen
+from gaeor_mm.scans.checks import Findings, examine, require_known_classes, require_trainable
+from gaeor_mm.scans.fingerprints import read_fingerprints
+from gaeor_mm.scans.learned import Learned, leave_out_seen
+from gaeor_mm.scans.preprocess import NoLeafError, Preprocess
+from gaeor_mm.utils.threads import in_threads, progress
+from gaeor_mm.weights.card import ConfigDict
 
 
 @dataclass(frozen=True)
 class RunData:
     classes: tuple[str, ...]
-    datasets: dict[str, Any]  # by split, built; a split without images is left out
-    samples: dict[str, list[Sample]]  # what each of them holds, in its order
+    datasets: dict[str, BaseDataset]  # by split, built; a split without images is left out
+    samples: dict[str, list[Sample]]  # the images of each, in its order
     findings: Findings
+    notes: list[str]
+    leaves: dict[str, int] | None = None  # in each image, if the data sets have an item for each
 
     @property
     def has_own_val(self) -> bool:
@@ -40,11 +40,11 @@ class RunData:
         return bool(val) and not val & test
 
 
-def first_pipeline(loader: dict[str, Any]) -> list[dict[str, Any]]:
+def first_pipeline(loader: ConfigDict) -> list[ConfigDict]:
     return next(plain_configs(loader["dataset"]))["pipeline"]
 
 
-def _build(config: dict[str, Any]) -> Any:
+def _build(config: ConfigDict) -> BaseDataset:
     """Build a data set. Joined ones get one class list, or equal labels would be other classes."""
     parts = list(plain_configs(config))
     if len(parts) == 1:
@@ -56,20 +56,26 @@ def _build(config: dict[str, Any]) -> Any:
         if isinstance(dataset, ImageSet):
             part["classes"] = classes
         elif names != classes:
-            raise InputError(
-                f"the joined {part['type']} sets differ in classes: make each an ImageSet"
-            )
+            raise InputError(f"joined {part['type']}s differ in classes: make each an ImageSet")
     return DATASETS.build(config)
 
 
-def _class_names(dataset: Any, cfg: Config) -> tuple[str, ...]:
+def _rebuild(loader: ConfigDict, catalog: Catalog, split: str, samples: list[Sample]) -> ImageSet:
+    """A loader's data set over other samples."""
+    pipeline = first_pipeline(loader)
+    if any(part["pipeline"] != pipeline for part in plain_configs(loader["dataset"])):
+        raise InputError(f"the joined {split} sets need one pipeline here, or find_leaves=False")
+    return ImageSet(catalog=replace(catalog, samples=samples), split=split, pipeline=pipeline)
+
+
+def _class_names(dataset: BaseDataset, cfg: Config) -> tuple[str, ...]:
     names = dataset.metainfo.get("classes") or range(cfg.model.head.get("num_classes") or 0)
     if not names:
         raise InputError("the data set names no classes: set model.head.num_classes")
     return tuple(map(str, names))
 
 
-def _samples(dataset: Any, names: Sequence[str], split: str) -> list[Sample]:
+def _samples(dataset: BaseDataset, names: Sequence[str], split: str) -> list[Sample]:
     """What any MMPretrain data set holds, by class name."""
     samples = []
     for item in map(dataset.get_data_info, range(len(dataset))):
@@ -80,35 +86,23 @@ def _samples(dataset: Any, names: Sequence[str], split: str) -> list[Sample]:
     return samples
 
 
-def _as_read(dataset: Any) -> Catalog:
+def _as_read(dataset: BaseDataset) -> Catalog:
     """Where a data set came from, with the reader's notes if it is one of ours."""
     plain = first_plain(dataset)
     if isinstance(plain, ImageSet):
         return plain.catalog
-    return Catalog(Path(getattr(plain, "data_root", None) or "."), [])
+    root = Path(getattr(plain, "data_root", None) or ".")
+    return Catalog(root, [], read_as=f"the data through {type(plain).__name__}")
 
 
-def _check(catalog: Catalog, cfg: Config) -> Findings:
-    """Decode every image, a share on each rank."""
-    loader = next(iter(loaders_of(cfg).values()))
-    load = first_pipeline(loader)[0]
-    size = load.get("size") if load["type"] == "LoadScan" and load.get("cache", True) else None
-    paths = [sample.path for sample in catalog.samples]
-    readings = across_ranks(lambda own: read_digests(own, size), paths)
-    # MMPretrain's folds are drawn without regard to classes, so one may take a whole class.
-    findings = examine(catalog, readings, folded=loader.dataset.type == "KFoldDataset")
-    findings.require(cfg.get("strict_data", True))
-    return findings
-
-
-def read_run_data(cfg: Config, known: tuple[str, ...] | None, seen: frozenset[bytes]) -> RunData:
-    """The data sets of a config's loaders.
+def read_run_data(cfg: Config, known: tuple[str, ...] | None, seen: Learned) -> RunData:
+    """The data sets of a config's loaders. Every image is decoded, a share on each rank.
 
     Args:
         known: The classes of the model under test. Otherwise they are the data's.
         seen: The pictures that the starting weights were trained on, which no score counts.
     """
-    loaders = loaders_of(cfg)
+    loaders, strict = loaders_of(cfg), cfg.get("strict_data", True)
     datasets = {split: _build(loader.dataset) for split, loader in loaders.items()}
     names = {split: _class_names(dataset, cfg) for split, dataset in datasets.items()}
     listed = {split: _samples(dataset, names[split], split) for split, dataset in datasets.items()}
@@ -117,31 +111,71 @@ def read_run_data(cfg: Config, known: tuple[str, ...] | None, seen: frozenset[by
 
     samples = dict(listed)
     if known and read.seeded and len(samples.get("test", [])) == len(read.split("test")):
-        samples["test"] = for_scoring(read, classes).samples
+        # A split of our own making is no reason to pass over any image that the model hasn't seen.
+        samples["test"] = [sample._replace(split="test") for sample in read.samples]
     tested = {sample.path for sample in samples.get("test", [])}
     distinct = (s for part in samples.values() for s in part)
     distinct = (s for s in distinct if not (s.split == "val" and s.path in tested))
     catalog = replace(read, samples=list(dict.fromkeys(distinct)), classes=classes)
     if "train" in loaders:
         require_trainable(catalog)
-    elif not catalog.samples:
-        raise InputError(f"{read.source}: has no test images")
     require_known_classes(catalog.samples, classes)
 
-    findings = _check(catalog, cfg)
+    readings = across_ranks(read_fingerprints, [sample.path for sample in catalog.samples])
+    # MMPretrain's folds are drawn without regard to classes, so one may take a whole class.
+    findings = examine(catalog, readings, folded=loaders[first].dataset.type == "KFoldDataset")
+    findings.require(strict)
+    notes = findings.problems + findings.notes
     if "test" in loaders:
-        fresh = set(leave_out_seen(findings, seen, cfg.get("strict_data", True)))
-        samples["test"] = [sample for sample in samples["test"] if sample in fresh]
+        published = not strict and not read.seeded
+        samples["test"], left_out = leave_out_seen(catalog, samples["test"], seen, not published)
+        notes += left_out
+    if not any(samples.values()):
+        cause = (
+            "the model trained on every image that could score it"
+            if tested
+            else "has no test images"
+        )
+        raise InputError(f"{read.source}: {cause}")
+
     for split, part in samples.items():
         if not part:
             del datasets[split]
         elif names[split] != classes or part != listed[split]:
-            pipeline, own = first_pipeline(loaders[split]), replace(catalog, samples=part)
-            datasets[split] = ImageSet(catalog=own, split=split, pipeline=pipeline)
-    return RunData(classes, datasets, {split: samples[split] for split in datasets}, findings)
+            datasets[split] = _rebuild(loaders[split], catalog, split, part)
+    return RunData(classes, datasets, {s: samples[s] for s in datasets}, findings, notes)
 
 
-def loader_for_rank(cfg: Config, split: str, dataset: Any, device: str) -> dict[str, Any]:
+def _count_leaves(preprocess: Preprocess, paths: Sequence[str], cache: bool) -> list[int]:
+    def count(path: str) -> int:
+        try:
+            return len(preprocess.load(path, cache))
+        except NoLeafError:
+            return 0
+
+    return list(progress(in_threads(count, paths), "Finding leaves", len(paths)))
+
+
+def by_leaf(cfg: Config, data: RunData) -> RunData:
+    """The data with an item for each leaf, once the config's pipelines cut leaves out."""
+    loaders, catalog = loaders_of(cfg), data.findings.catalog
+    load = first_pipeline(next(iter(loaders.values())))[0]
+    preprocess, paths = Preprocess.from_pipeline([load]), list(data.findings.fingerprints)
+    found = across_ranks(lambda own: _count_leaves(preprocess, own, load.get("cache", True)), paths)
+    counts, datasets = dict(zip(paths, found)), {}
+    for split, samples in data.samples.items():
+        leaves = [s._replace(leaf=n + 1) for s in samples for n in range(counts[s.path])]
+        if not leaves:
+            raise InputError(f"{catalog.source}: no leaf was found in any {split} image")
+        datasets[split] = _rebuild(loaders[split], catalog, split, leaves)
+    empty = [catalog.short(s.path) for s in catalog.split("train") if not counts[s.path]]
+    note = f"passed over training images with no leaf ({len(empty)}): {listing(empty)}"
+    return replace(
+        data, datasets=datasets, leaves=counts, notes=data.notes + ([note] if empty else [])
+    )
+
+
+def loader_for_rank(cfg: Config, split: str, dataset: BaseDataset, device: str) -> ConfigDict:
     """A loader's config for this rank. A training ``batch_size`` is the total of all ranks."""
     loader = dict(cfg[f"{split}_dataloader"])
     loader |= {"dataset": dataset, **loader_options(loader, device)}

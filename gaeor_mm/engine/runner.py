@@ -21,7 +21,8 @@ from gaeor_mm.engine.hooks import FiniteLossHook, StepLoopHook, StepSeedHook
 from gaeor_mm.engine.plan import Purpose, RunPlan, plan_run
 from gaeor_mm.engine.results import ResultsHook
 from gaeor_mm.engine.schedule import in_steps, take_up
-from gaeor_mm.engine.start import for_classes, load_weights, solve_start, strict_for_stock
+from gaeor_mm.engine.solved_start import solve_start
+from gaeor_mm.engine.start import for_classes, load_weights, strict_for_stock
 from gaeor_mm.errors import InputError
 from gaeor_mm.models import StagePooling
 from gaeor_mm.utils.devices import device_name
@@ -93,7 +94,9 @@ class GAEorRunner(OpenRunner):
         logger.info(f"On {device_name(plan.device)}, in {plan.precision}, with {ranks}")
         sizes = ", ".join(f"{len(part)} {split}" for split, part in plan.data.samples.items())
         logger.info(f"{len(plan.data.classes)} classes; images: {sizes}; log in {self.log_dir}")
-        for note in (*plan.data.findings.summary()["notes"], *plan.notes):
+        seen = "each leaf, cut out" if plan.data.leaves else "whole images"
+        logger.info(f"Read {plan.data.findings.catalog.read_as}; the model sees {seen}")
+        for note in (*plan.data.notes, *plan.notes):
             logger.warning(note)
         return logger
 
@@ -119,7 +122,7 @@ class GAEorRunner(OpenRunner):
             tensors = for_classes(model, plan.start, plan.data.classes)
             load_weights(model, tensors, plan.start.path, needed=("backbone.",))
         if plan.card and isinstance(model.neck, StagePooling):
-            solve_start(model, plan.card, plan.data.samples["train"])
+            solve_start(model, plan.card, plan.data.samples["train"], plan.data.findings)
 
     def start_scoring(self) -> None:
         start, model = self.plan.start, self.classifier

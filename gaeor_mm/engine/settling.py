@@ -42,6 +42,17 @@ def read_as_predict_does(cfg: Config) -> list[str]:
     return notes
 
 
+def cut_out_leaves(cfg: Config) -> None:
+    for split, loader in loaders_of(cfg).items():
+        for dataset in plain_configs(loader.dataset):
+            load, *rest = dataset["pipeline"]
+            if load["type"] != "LoadScan" or not load.get("size"):
+                raise InputError(
+                    f"to cut out leaves, the {split} pipeline needs LoadScan with a size"
+                )
+            dataset["pipeline"] = [{**load, "leaves": True}, *rest]
+
+
 def score_each_image_once(cfg: Config) -> list[str]:
     """A sampler that shuffles, repeats or drops images would part predictions from their images."""
     notes = []
@@ -108,7 +119,10 @@ def adopt_card(cfg: Config, card: ModelCard) -> list[str]:
     for split, loader in loaders_of(cfg).items():
         for dataset in plain_configs(loader.dataset):
             first, *rest = portable(dataset["pipeline"])
-            if [{**first, "cache": False}, *rest] != card.pipeline:
+            decided = {
+                key: value for key, value in card.pipeline[0].items() if key in ("cache", "leaves")
+            }
+            if [{**first, **decided}, *rest] != card.pipeline:
                 overruled.append(f"{split}_dataloader's pipeline")
             dataset["pipeline"] = card.steps(cache=True)
     if not overruled:

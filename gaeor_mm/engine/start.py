@@ -1,28 +1,19 @@
 """The weights that a run starts from: to resume, to fine-tune, or to test."""
 
-from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import torch
-from mmengine import dist
 from mmengine.logging import print_log
 from torch import nn
 
-from gaeor_mm.engine.ranks import across_ranks
 from gaeor_mm.errors import InputError, listing
-from gaeor_mm.inference.features import extract
-from gaeor_mm.inference.in_torch import TorchPredictor
-from gaeor_mm.inference.solving import enough_views, number, solve
 from gaeor_mm.models.backbones.layouts import State, classifier_state
 from gaeor_mm.models.backbones.pretrained import StrictlyPretrained, strict_start
-from gaeor_mm.models.calibration import best_scale, cross_validate
-from gaeor_mm.scans.catalog import Sample
 from gaeor_mm.utils.files import PathLike
 from gaeor_mm.weights.card import ModelCard
-from gaeor_mm.weights.model_file import attach_card, load_tensors
+from gaeor_mm.weights.model_file import load_tensors
 from gaeor_mm.weights.stored import read_stored
 
 
@@ -91,18 +82,3 @@ def for_classes(model: nn.Module, start: Start, classes: tuple[str, ...]) -> Sta
                 if name in rows:
                     tensors[key][row] = old[rows[name]]
     return tensors
-
-
-def solve_start(model: Any, card: ModelCard, samples: Sequence[Sample]) -> None:
-    """Start a ``StagePooling`` neck and its head from the closed form of ``gaeor fit``."""
-    samples = list(dict.fromkeys(samples))
-    views = enough_views(len(samples), len(card.classes))
-    predictor, paths = TorchPredictor(attach_card(model, card)), [s.path for s in samples]
-    features = torch.stack(across_ranks(lambda own: extract(predictor, own, views), paths))
-    labels, groups = number(samples, card.classes)
-    held = cross_validate(features, labels, groups, len(card.classes))
-    # Not raised by ``as_if_complete``, since training goes on to make the model surer.
-    solve(model, features, labels, best_scale(held.cosines, held.labels))
-    for parameter in (*model.neck.parameters(), *model.head.parameters()):
-        dist.broadcast(parameter.data)  # Unlike processors would round differently.
-    print_log("Solved the head in closed form, to start from", "current")

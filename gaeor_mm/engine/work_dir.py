@@ -10,6 +10,8 @@ from filelock import FileLock, Timeout
 
 from gaeor_mm.engine.checkpoints import POINTER
 from gaeor_mm.errors import InputError
+from gaeor_mm.scans.catalog import Catalog, Sample
+from gaeor_mm.scans.reader import read_catalog
 from gaeor_mm.utils.files import PARTIAL
 
 MODEL, METRICS, OUTCOMES, SPLIT = "model.safetensors", "metrics.json", "outcomes.csv", "split.csv"
@@ -30,6 +32,23 @@ def claim(work_dir: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def require_same_split(work_dir: Path, catalog: Catalog) -> None:
+    """A resumed run must not train on images that it held out, nor pass over a user's edits."""
+
+    def sides(samples: list[Sample]) -> list[tuple[str, ...]]:
+        return sorted((Path(sample.path).name, sample.label, sample.split) for sample in samples)
+
+    saved = work_dir / SPLIT
+    if (
+        catalog.seeded
+        and saved.is_file()
+        and sides(read_catalog(saved).samples) != sides(catalog.samples)
+    ):
+        raise InputError(
+            f"{saved}: is not the split that the data gets now; to go on with it, give it as --data"
+        )
 
 
 def checkpoints(work_dir: Path) -> list[str]:

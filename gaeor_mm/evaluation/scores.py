@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,12 @@ class Outcome(NamedTuple):
     predicted: int
     confidence: float  # the probability given to the predicted class
     rank: int  # of the true class, from 0
+    unfamiliar: bool = False
+
+
+def no_answer(label: int) -> Outcome:
+    """An image in which no leaf was found counts as wrong."""
+    return Outcome(label, -1, 0.0, 2**31 - 1)
 
 
 class Bin(NamedTuple):
@@ -22,7 +28,7 @@ class Bin(NamedTuple):
     hits: int
 
 
-def outcome(probabilities: np.ndarray, label: int) -> Outcome:
+def outcome(probabilities: np.ndarray, label: int, unfamiliar: bool = False) -> Outcome:
     """Ties go to the earlier class, as in ``argmax``, so that they never count as hits twice."""
     own = probabilities[label]
     rank = (
@@ -31,7 +37,9 @@ def outcome(probabilities: np.ndarray, label: int) -> Outcome:
         - (probabilities < own).sum()
         - (probabilities[label + 1 :] == own).sum()
     )
-    return Outcome(label, int(probabilities.argmax()), float(probabilities.max()), int(rank))
+    return Outcome(
+        label, int(probabilities.argmax()), float(probabilities.max()), int(rank), unfamiliar
+    )
 
 
 def wilson(hits: int, total: int) -> tuple[float, float]:
@@ -51,10 +59,10 @@ def reliability(outcomes: Sequence[Outcome]) -> list[Bin]:
     return [Bin(int(m.sum()), float(confidence[m].mean()), int(hit[m].sum())) for m in members]
 
 
-def summarise(outcomes: Sequence[Outcome]) -> dict[str, Any]:
+def summarise(outcomes: Sequence[Outcome]) -> dict[str, float]:
     """Top-1 and top-5 in percent with their intervals, and the expected calibration error."""
     total = len(outcomes)
-    scores: dict[str, Any] = {}
+    scores: dict[str, float] = {}
     for k in (1, 5):
         hits = sum(item.rank < k for item in outcomes)
         scores[f"top{k}"] = 100 * hits / total

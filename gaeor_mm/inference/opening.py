@@ -1,19 +1,30 @@
 """The predictor for whatever a caller gives as the model."""
 
+from __future__ import annotations
+
 import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias
 
 from gaeor_mm.errors import InputError
 from gaeor_mm.inference.predictor import Predictor
 
+if TYPE_CHECKING:
+    from gaeor_mm.inference.in_torch import TorchPredictor
+    from gaeor_mm.weights.model_file import Model
 
-def is_onnx(model: Any) -> bool:
+ModelSource: TypeAlias = "str | os.PathLike[str] | Model"  # a file, or what ``load_model`` returns
+
+
+def is_onnx(model: object) -> bool:
     return isinstance(model, str | os.PathLike) and Path(model).suffix.lower() == ".onnx"
 
 
-def open_in_torch(model: Any, device: str | None = None) -> Any:
-    """The ``TorchPredictor`` of a model file, or of a model from ``load_model``."""
+def name_of(model: ModelSource) -> str:
+    return Path(model).name if isinstance(model, str | os.PathLike) else "The model"
+
+
+def open_in_torch(model: ModelSource, device: str | None = None) -> TorchPredictor:
     if is_onnx(model):
         raise InputError(f"{model}: this needs the .safetensors model, not its ONNX export")
     from gaeor_mm.inference.in_torch import TorchPredictor
@@ -25,11 +36,14 @@ def open_in_torch(model: Any, device: str | None = None) -> Any:
     return TorchPredictor(model)
 
 
-def open_predictor(model: Any, device: str | None = None) -> Predictor:
-    if isinstance(model, str | os.PathLike) and not Path(model).expanduser().is_file():
-        raise InputError(f"{model}: no such model file")
-    if is_onnx(model):
-        from gaeor_mm.inference.in_onnx import OnnxPredictor
+def open_predictor(model: ModelSource, device: str | None = None) -> Predictor:
+    if isinstance(model, str | os.PathLike):
+        if not (path := Path(model).expanduser()).is_file():
+            raise InputError(f"{model}: no such model file")
+        if is_onnx(path):
+            from gaeor_mm.inference.in_onnx import OnnxPredictor
 
-        return OnnxPredictor(Path(model).expanduser())
+            if device not in (None, "cpu"):
+                raise InputError(f"{model}: an ONNX export runs on the CPU, not on {device!r}")
+            return OnnxPredictor(path)
     return open_in_torch(model, device)

@@ -1,58 +1,98 @@
 """What PyTorch's and ONNX Runtime's predictors share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from gaeor_mm.errors import InputError
-from gaeor_mm.evaluation.scores import Outcome, outcome
+from gaeor_mm.evaluation.answers import Answer, answer
+from gaeor_mm.evaluation.scores import Outcome, no_answer, outcome
 from gaeor_mm.scans.catalog import Sample
+from gaeor_mm.scans.preprocess import NoLeafError
+from gaeor_mm.scans.views import View
 from gaeor_mm.utils.threads import batches, in_threads, progress
 from gaeor_mm.weights.card import ModelCard
 
 BATCH = 8
+Row = TypeVar("Row")
 
 
-def softmax(logits: np.ndarray) -> np.ndarray:
-    weights = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    return weights / weights.sum(axis=-1, keepdims=True)
+class Output(NamedTuple):
+    logits: np.ndarray
+    embedding: np.ndarray  # what the head read; empty where the network doesn't give it
+
+
+Looks = list[tuple[View, Output]]  # one for each leaf of an image
+
+
+def through_network(
+    load: Callable[[str], list[View]],
+    network: Callable[[np.ndarray], Sequence[Row]],
+    paths: Sequence[str],
+    batch_size: int,
+    doing: str,
+) -> Iterator[list[tuple[View, Row]] | InputError]:
+    """Each file's views with the network's rows for them, or why it has none.
+
+    The next files are decoded meanwhile.
+    """
+
+    def attempt(path: str) -> list[View] | InputError:
+        try:
+            return load(path)
+        except InputError as error:
+            return type(error)(str(error))  # without the traceback, which holds the image
+
+    for files in batches(progress(in_threads(attempt, paths), doing, len(paths)), batch_size):
+        pixels = [view.pixels for views in files if isinstance(views, list) for view in views]
+        rows: deque[Row] = deque()
+        for _, alike in groupby(pixels, np.shape):
+            for batch in batches(alike, batch_size):
+                rows.extend(network(np.stack(batch)))
+        for views in files:
+            yield views if isinstance(views, InputError) else [(v, rows.popleft()) for v in views]
 
 
 class Predictor(ABC):
+    """A network and its card."""
+
     card: ModelCard
 
-    @abstractmethod
-    def prepare(self, path: str, cache: bool = False) -> np.ndarray:
-        """The (H, W, 3) RGB pixels that the network sees of a file."""
+    def views(self, path: str) -> list[View]:
+        """What the network sees of a file: each leaf, or the whole image."""
+        preprocess = self.card.preprocess
+        return [preprocess.cropped(view) for view in preprocess.load(path)]
 
     @abstractmethod
+    def forward(self, pixels: np.ndarray) -> list[Output]:
+        """Of (B, H, W, 3) RGB views."""
+
     def logits(self, pixels: np.ndarray) -> np.ndarray:
-        """(B, H, W, 3) prepared pixels to (B, classes) logits."""
+        return np.array([output.logits for output in self.forward(pixels)])
 
-    def run(
-        self, paths: Sequence[str], batch_size: int = BATCH, cache: bool = False
-    ) -> Iterator[np.ndarray | InputError]:
-        """Each file's logits, or why it can't be read, while the next files are being decoded."""
+    def run(self, paths: Sequence[str], batch_size: int = BATCH) -> Iterator[Looks | InputError]:
+        return through_network(self.views, self.forward, paths, batch_size, "Predicting")
 
-        def attempt(path: str) -> np.ndarray | InputError:
-            try:
-                return self.prepare(path, cache)
-            except InputError as error:
-                return InputError(str(error))
-
-        prepared = progress(in_threads(attempt, paths), "Predicting", len(paths))
-        for batch in batches(prepared, batch_size):
-            readable = [item for item in batch if isinstance(item, np.ndarray)]
-            rows = iter(self.logits(np.stack(readable)) if readable else [])
-            yield from (next(rows) if isinstance(item, np.ndarray) else item for item in batch)
+    def answer(self, outputs: Sequence[Output]) -> Answer:
+        logits, embeddings = zip(*outputs)
+        return answer(logits, embeddings, self.card.calibration, self.card.unfamiliar_below)
 
     def outcomes(self, samples: Sequence[Sample]) -> list[Outcome]:
         """How the model does on labelled images, whose classes it must know."""
         index = {name: number for number, name in enumerate(self.card.classes)}
         results = []
-        for logits, sample in zip(self.run([s.path for s in samples], cache=True), samples):
-            if isinstance(logits, InputError):
-                raise logits
-            results.append(outcome(softmax(logits), index[sample.label]))
+        for looks, sample in zip(self.run([sample.path for sample in samples]), samples):
+            if isinstance(looks, NoLeafError):
+                results.append(no_answer(index[sample.label]))
+            elif isinstance(looks, InputError):
+                raise looks
+            else:
+                said = self.answer([output for _, output in looks])
+                results.append(
+                    outcome(said.probabilities, index[sample.label], bool(said.unfamiliar))
+                )
         return results

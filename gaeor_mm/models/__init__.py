@@ -1,20 +1,23 @@
 """The networks and their losses. Nothing here reads or writes a file."""
 
-from gaeor_mm.models.backbones.convnext import MapConvNeXt
+from gaeor_mm.models.backbones.convnext import MapConvNeXt, TappedConvNeXt
 from gaeor_mm.models.backbones.joined import JoinedBackbones
 from gaeor_mm.models.backbones.swin import FusedSwin
 from gaeor_mm.models.backbones.vit import FusedViT
 from gaeor_mm.models.classifiers.gaeor import GAEor
+from gaeor_mm.models.classifiers.pooled import PooledClassifier
 from gaeor_mm.models.classifiers.transfg import TransFG
 from gaeor_mm.models.heads.contrastive import ContrastiveClsHead
 from gaeor_mm.models.heads.polar import PolarHead
 from gaeor_mm.models.losses.contrastive import ContrastiveLoss
 from gaeor_mm.models.losses.smooth import SmoothCrossEntropy
+from gaeor_mm.models.necks.block_whitening import BlockWhitening
 from gaeor_mm.models.necks.part_selection import PartSelection
 from gaeor_mm.models.necks.sda import SDANeck
 from gaeor_mm.models.necks.stage_pooling import StagePooling
 
 __all__ = [
+    "BlockWhitening",
     "ContrastiveClsHead",
     "ContrastiveLoss",
     "FusedSwin",
@@ -24,8 +27,10 @@ __all__ = [
     "MapConvNeXt",
     "PartSelection",
     "PolarHead",
+    "PooledClassifier",
     "SDANeck",
     "SmoothCrossEntropy",
     "StagePooling",
+    "TappedConvNeXt",
     "TransFG",
 ]

@@ -1,81 +1,122 @@
 """Reading a scan: one picture gives the same pixels however it was saved."""
 
-import hashlib
 import io
-from typing import NamedTuple
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import BinaryIO
 
 import numpy as np
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from gaeor_mm.errors import InputError
+from gaeor_mm.scans.paths import KINDS
+from gaeor_mm.scans.tiff import NEARLY_BLACK, Tiff
 from gaeor_mm.utils.files import PathLike
+from gaeor_mm.utils.memory import Budget, usable_memory
 
 MAX_PIXELS = 300_000_000  # an A3 sheet at 1200 dpi is 278 million
-DIGEST_BYTES = 8
-FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP")
+FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "AVIF", "JPEG2000", "HEIF")
+_TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_BYTES_A_PIXEL = 10  # at the peak: the picture, a converted copy, and what a caller makes of it
+_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, struct.error, ArithmeticError)
 
 # Pillow's own guard against decompression bombs would stop an A4 scan at 1200 dpi.
 Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 
 
-class Scan(NamedTuple):
-    pixels: np.ndarray  # (H, W, 3), RGB, uint8
-    digest: bytes  # of the picture at full size, to recognise it under another name or format
-    shape: tuple[int, int]  # its height and width at full size
+@cache
+def _decoding() -> Budget:
+    """What all threads together may hold of full-size pictures."""
+    from pillow_heif import register_heif_opener
+
+    register_heif_opener()
+    return Budget(usable_memory() // 3)
 
 
 def _eight_bits(image: Image.Image) -> Image.Image:
     """Scale deep greys down, where Pillow's ``convert`` would clip them to white."""
-    if not image.mode.startswith(("I", "F")):
+    if not image.mode.startswith("I"):
         return image
     values = np.asarray(image)
-    if not (values.min() >= 0 and values.max() <= (1 if image.mode == "F" else 65535)):
-        raise ValueError("its 32-bit values have no known white; save it with 8 or 16 bits")
-    grey = (values * 255).round() if image.mode == "F" else values >> 8
+    grey = (values >> 8).astype(np.uint8)
     if "transparency" in image.info:
         grey[values == image.info["transparency"]] = 255
-    return Image.fromarray(grey.astype(np.uint8))
+    return Image.fromarray(grey)
 
 
-def _to_srgb(image: Image.Image) -> Image.Image:
-    profile = image.info.get("icc_profile")
-    image = _eight_bits(image)
-    alpha = None
-    if image.has_transparency_data:
-        image = image.convert("LA" if image.mode in ("L", "LA") else "RGBA")
-        alpha = image.getchannel("A")
-    if image.mode not in ("RGB", "L", "CMYK"):
-        image = image.convert("L" if image.mode in ("1", "LA") else "RGB")
-    if profile:
-        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+def _in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
+    """Viewers pass over a profile that is damaged, or that an editor left from another mode."""
+    try:
+        source = ImageCms.ImageCmsProfile(io.BytesIO(profile or b""))
         space = {"L": "GRAY"}.get(image.mode, image.mode)
-        # Editors leave a profile behind when they change the mode; viewers pass over it too.
         applies = source.profile.xcolor_space.strip() == space
         if applies and not (source.profile.profile_description or "").startswith("sRGB"):
             target = ImageCms.createProfile("sRGB")
-            image = ImageCms.profileToProfile(image, source, target, outputMode="RGB") or image
-    if image.mode != "RGB":
-        image = image.convert("RGB")
-    if alpha is not None:
-        image = Image.composite(image, Image.new("RGB", image.size, "white"), alpha)
+            return ImageCms.profileToProfile(image, source, target, outputMode="RGB") or image
+    except (OSError, ImageCms.PyCMSError):
+        pass
     return image
 
 
-def open_image(path: PathLike) -> Image.Image:
-    """The picture as a viewer shows it: upright, in sRGB, and on white where it is transparent."""
-    too_large = f"is over the limit of {MAX_PIXELS // 10**6} megapixels"
+def _as_shown(image: Image.Image) -> Image.Image:
+    deep = image.format == "PNG" and "16" in str(getattr(image, "tile", [[""]])[0][-1])
+    ImageOps.exif_transpose(image, in_place=True)
+    profile, image, alpha = image.info.get("icc_profile"), _eight_bits(image), None
+    if deep and 0 < np.max(image.getextrema()) < 16:  # type: ignore[arg-type]
+        raise ValueError(NEARLY_BLACK)
+    if image.has_transparency_data:
+        if image.mode not in ("LA", "RGBA"):
+            image = image.convert("LA" if image.mode == "L" else "RGBA")
+        alpha = image.getchannel("A")
+    if image.mode not in ("RGB", "L", "CMYK"):
+        image = image.convert("L" if image.mode in ("1", "LA") else "RGB")
+    image = _in_srgb(image, profile) if profile else image
+    if image.mode != "RGB":
+        image = image.convert("RGB")
+    if alpha is not None:
+        image.paste("white", mask=ImageOps.invert(alpha))
+    return image
+
+
+@contextmanager
+def _decoded(file: BinaryIO, at_least: int | None) -> Iterator[Image.Image]:
+    budget, is_tiff = _decoding(), file.read(4) in _TIFF_STARTS
+    file.seek(0)
+    source = Tiff(file) if is_tiff else Image.open(file, formats=FORMATS)
+    if source.size[0] * source.size[1] > MAX_PIXELS:
+        raise Image.DecompressionBombError
+    if isinstance(source, Image.Image) and at_least:
+        source.draft(None, (at_least, at_least))
+    depth = _BYTES_A_PIXEL + (source.bytes_a_pixel if isinstance(source, Tiff) else 0)
+    with budget.hold(source.size[0] * source.size[1] * depth):
+        image = _as_shown(source.decode() if isinstance(source, Tiff) else source)
+        del source
+        yield image
+        image.close()  # Its memory goes back before another thread may take it.
+
+
+@contextmanager
+def opened(path: PathLike, at_least: int | None = None) -> Iterator[Image.Image]:
+    """The picture as a viewer shows it: upright, in sRGB, and on white where it is transparent.
+
+    Args:
+        at_least: A JPEG may be decoded smaller, and faster, down to this many pixels a side.
+    """
     try:
-        with open(path, "rb") as file:
-            image = Image.open(file, formats=FORMATS)
-            if image.width * image.height > MAX_PIXELS:
-                raise Image.DecompressionBombError
-            ImageOps.exif_transpose(image, in_place=True)
-            return _to_srgb(image)
+        with open(path, "rb") as file, _decoded(file, at_least) as image:
+            yield image
+    except InputError:
+        raise
     except Image.DecompressionBombError as error:
-        raise InputError(f"{path}: {too_large}") from error
+        limit = MAX_PIXELS // 10**6
+        raise InputError(f"{path}: is over the limit of {limit} megapixels") from error
     except UnidentifiedImageError as error:
-        raise InputError(f"{path}: is not a JPEG, PNG, TIFF, BMP or WebP image") from error
-    except (OSError, ValueError, SyntaxError, EOFError, ImageCms.PyCMSError) as error:
+        raise InputError(f"{path}: is not a {KINDS} image") from error
+    except MemoryError as error:
+        raise InputError(f"{path}: is too large for this machine's memory") from error
+    except _DAMAGE as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"{path}: cannot be read: {cause}") from error
 
@@ -83,17 +124,6 @@ def open_image(path: PathLike) -> Image.Image:
 def squash(image: Image.Image, size: int | None, interpolation: str = "bicubic") -> np.ndarray:
     """The pixels at ``size`` × ``size``, whatever the aspect ratio, as both papers resize."""
     if size is not None:
-        image = image.resize(
-            (size, size), Image.Resampling[interpolation.upper()], reducing_gap=3.0
-        )
+        resample = Image.Resampling[interpolation.upper()]
+        image = image.resize((size, size), resample, reducing_gap=3.0)
     return np.array(image)
-
-
-def read_scan(path: PathLike, size: int | None, interpolation: str = "bicubic") -> Scan:
-    image = open_image(path)
-    digest = hashlib.sha256(repr(image.size).encode())
-    for top in range(0, image.height, 256):
-        digest.update(image.crop((0, top, image.width, min(top + 256, image.height))).tobytes())
-    return Scan(
-        squash(image, size, interpolation), digest.digest()[:DIGEST_BYTES], image.size[::-1]
-    )

@@ -2,18 +2,29 @@
 
 import os
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
-from gaeor_mm.errors import InputError
-from gaeor_mm.utils.files import PathLike
+from gaeor_mm.errors import InputError, listing
 
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
+KINDS = "JPEG, PNG, TIFF, HEIC, AVIF, JPEG 2000, BMP or WebP"
+IMAGE_SUFFIXES = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp"),
+    *(".heic", ".heif", ".hif", ".avif", ".jp2", ".j2k", ".jpf", ".jpx"),
+)
+# The endings of the pictures that we draw. In a folder, these never count as scans.
+EXPLAINED, PREDICTED, CUT_OUT, SHEET = (
+    ".explained.png",
+    ".predicted.png",
+    ".cutout.png",
+    ".sheet.png",
+)
 _CLUTTER = ("thumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin")
 
 
-def is_image(path: PathLike) -> bool:
+def is_image(path: str | Path) -> bool:
     return os.fspath(path).lower().endswith(IMAGE_SUFFIXES)
 
 
@@ -26,26 +37,45 @@ def entries(folder: Path) -> list[Path]:
     return [folder / name for name in names if name[0] != "." and name.lower() not in _CLUTTER]
 
 
-def walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+def _walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
     """Every file under a folder, through links too unless they lead in a circle."""
     if (real := folder.resolve()) not in above:
         for entry in entries(folder):
-            yield from walk(entry, (*above, real)) if entry.is_dir() else [entry]
+            yield from _walk(entry, (*above, real)) if entry.is_dir() else [entry]
 
 
-def find_images(paths: PathLike | Iterable[PathLike]) -> list[str]:
-    """The images among files and folders.
+def passed_over(what: str, paths: Iterable[Path], folder: Path) -> list[str]:
+    """A note, if there are any such paths."""
+    names = [path.relative_to(folder) for path in paths]
+    return [f"passed over {what} ({len(names)}): {listing(names)}"] if names else []
 
-    A file that is named outright counts as an image, so that reading it says what is wrong.
-    """
-    images = []
-    for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
-        path = Path(given).expanduser()
-        found = list(filter(is_image, map(str, walk(path)))) if path.is_dir() else [str(path)]
-        if not found:
-            raise InputError(f"{path}: holds no JPEG, PNG, TIFF, BMP or WebP image")
-        images += found
-    return images
+
+def images_under(folder: Path) -> tuple[list[Path], list[str]]:
+    """The scans under a folder, and notes on its other files."""
+    scans: list[Path] = []
+    others: list[Path] = []
+    figures = []
+    for path in _walk(folder):
+        if path.name.endswith((EXPLAINED, PREDICTED, CUT_OUT, SHEET)):
+            figures.append(path)
+        else:
+            (scans if is_image(path) else others).append(path)
+    notes = passed_over(f"files that are not {KINDS}", others, folder)
+    return scans, notes + passed_over("gaeor's own pictures", figures, folder)
+
+
+def distinct_stems(paths: Iterable[str]) -> list[str]:
+    """A name for each image's outputs. Equal ones are numbered, as any file system tells them."""
+    stems, taken = [], set()
+    next_number: Counter[str] = Counter()
+    for path in paths:
+        stem = name = Path(path).stem
+        while name.casefold() in taken:
+            next_number[stem] += 1
+            name = f"{stem}-{next_number[stem] + 1}"
+        taken.add(name.casefold())
+        stems.append(name)
+    return stems
 
 
 def _folded(name: str) -> str:
@@ -62,8 +92,10 @@ class Locator:
     @staticmethod
     def _list(folder: str) -> dict[str, list[str]]:
         spellings: dict[str, list[str]] = {}
-        for name in os.listdir(folder) if os.path.isdir(folder) else []:
+        for name in sorted(os.listdir(folder)) if os.path.isdir(folder) else []:
             spellings.setdefault(_folded(name), []).append(name)
+            if is_image(name):  # A list may leave the ending out.
+                spellings.setdefault(_folded(name.rpartition(".")[0]) + "/", []).append(name)
         return spellings
 
     def _respell(self, path: str) -> str:
@@ -77,17 +109,24 @@ class Locator:
     def __call__(self, name: str) -> str:
         return self._respell(os.path.join(self.folder, name.replace("\\", "/")))
 
+    def _image_at(self, name: str) -> str | None:
+        if os.path.isfile(path := self(name)):
+            return path
+        folder, stem = os.path.split(path)
+        matches = self._spellings(folder or ".").get(_folded(stem) + "/", [])
+        if len(matches) > 1:
+            raise InputError(f"{name!r} could be {listing(matches)}; give its ending")
+        return os.path.join(folder, matches[0]) if matches else None
 
-def read_text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: is not UTF-8 text; save it as UTF-8 (CSV UTF-8)") from error
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror}") from error
+    def image(self, name: str) -> str:
+        """An image, which may lack its ending, lie in ``images/``, or be named on another machine.
 
-
-def read_lines(path: Path) -> list[tuple[int, str]]:
-    """The lines that hold anything, stripped, with their numbers."""
-    lines = enumerate(read_text(path).split("\n"), start=1)
-    return [(number, line.strip()) for number, line in lines if line.strip()]
+        One that isn't found keeps its name, so that reading it says what is wrong.
+        """
+        written = PureWindowsPath(name)
+        tries = [name, f"images/{name}"]
+        if written.anchor and not os.path.isdir(os.path.dirname(self(name))):
+            tails = ["/".join(written.parts[start:]) for start in range(1, len(written.parts))]
+            tries = [name, *(f"{base}{tail}" for tail in tails for base in ("", "images/"))]
+            tries += [f"../{tail}" for tail in tails[:-1]]
+        return next(filter(None, map(self._image_at, tries)), self(name))

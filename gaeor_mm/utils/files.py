@@ -47,17 +47,3 @@ def whole_file(path: PathLike) -> Iterator[Path]:
 def write_text(path: PathLike, text: str) -> None:
     with whole_file(path) as scratch:
         scratch.write_text(text, encoding="utf-8", errors="replace")
-
-
-def require_output(path: PathLike, suffixes: tuple[str, ...], *inputs: PathLike | None) -> Path:
-    """Refuse, before any work is done, an output that can't be written or would destroy a file."""
-    path = Path(path).expanduser()
-    if path.exists():
-        if any(given and Path(given).exists() and path.samefile(given) for given in inputs):
-            raise InputError(f"{path}: is an input too; give --out another name")
-        if path.is_dir() or path.suffix.lower() not in suffixes:
-            raise InputError(f"{path}: exists and is not a {suffixes[0]} file; give another --out")
-    folder = next(parent for parent in path.absolute().parents if parent.exists())
-    if not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise InputError(f"{path}: cannot be written, as {folder} is not a writable folder")
-    return path

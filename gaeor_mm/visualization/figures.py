@@ -1,21 +1,24 @@
 """The papers' figures for one image: GAEor's Figures 5 and 6, and TransFG's Figure 5."""
 
+import textwrap
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from gaeor_mm.inference.evidence import Evidence
 from gaeor_mm.utils.files import whole_file
 
+SOFTWARE = "gaeor explain"
 _MARK = "#ff2d95"  # a colour that no leaf has
 
 
-def _heat(axes: Any, seen: Evidence, values: Any, label: str, **options: Any) -> None:
+def _heat(axes: Axes, seen: Evidence, values: Any, label: str, **options: Any) -> None:
     height, width = seen.pixels.shape[:2]
     options = {
         "extent": (0, width, height, 0),
@@ -25,26 +28,26 @@ def _heat(axes: Any, seen: Evidence, values: Any, label: str, **options: Any) ->
     _picture(axes, np.repeat(seen.pixels.mean(axis=2, keepdims=True), 3, axis=2).astype(np.uint8))
     heat = axes.imshow(values, alpha=0.65, **options)
     axes.set(xlim=(0, width), ylim=(height, 0))
-    bar = axes.figure.colorbar(heat, cax=axes.inset_axes([0, -0.07, 1, 0.04]), location="bottom")
+    bar = axes.figure.colorbar(heat, cax=axes.inset_axes((0, -0.07, 1, 0.04)), location="bottom")
     bar.ax.tick_params(labelsize=8)
     bar.ax.locator_params(nbins=4)
     axes.set_title(label)
 
 
-def _picture(axes: Any, pixels: Any) -> None:
+def _picture(axes: Axes, pixels: Any) -> None:
     axes.imshow(pixels, extent=(0, pixels.shape[1], pixels.shape[0], 0))
 
 
-def _input(axes: Any, seen: Evidence) -> None:
+def _input(axes: Axes, seen: Evidence) -> None:
     _picture(axes, seen.pixels)
     axes.set_title("What the model sees")
 
 
-def _feedback(axes: Any, seen: Evidence) -> None:
+def _feedback(axes: Axes, seen: Evidence) -> None:
     _heat(axes, seen, seen.feedback, "Feedback map", vmin=0)
 
 
-def _warped(axes: Any, seen: Evidence) -> None:
+def _warped(axes: Axes, seen: Evidence) -> None:
     assert seen.grid is not None
     _picture(axes, seen.warped)
     # An even grid on the source, where the warp has put it: larger cells are magnified.
@@ -54,7 +57,7 @@ def _warped(axes: Any, seen: Evidence) -> None:
     axes.set_title(f"Warped, by {seen.moved:.1f} px on average")
 
 
-def _pattern(axes: Any, seen: Evidence) -> None:
+def _pattern(axes: Axes, seen: Evidence) -> None:
     assert seen.selected is not None and seen.anchor is not None
     pixels = seen.pixels if seen.warped is None else seen.warped
     _picture(axes, pixels)
@@ -67,27 +70,27 @@ def _pattern(axes: Any, seen: Evidence) -> None:
     axes.set_title("Anchor and selected cells")
 
 
-def _cam(axes: Any, seen: Evidence) -> None:
+def _cam(axes: Axes, seen: Evidence) -> None:
     _heat(axes, seen, seen.cam, "Class activation map")
 
 
-def _parts(axes: Any, seen: Evidence) -> None:
+def _parts(axes: Axes, seen: Evidence) -> None:
     _picture(axes, seen.pixels)
     for rank, (x, y, side) in enumerate(seen.parts or [], start=1):
         corner = (x - side / 2, y - side / 2)
         axes.add_patch(Rectangle(corner, side, side, fill=False, edgecolor=_MARK, linewidth=2))
-        axes.text(x, y, rank, color=_MARK, ha="center", va="center", weight="bold")
+        axes.text(x, y, str(rank), color=_MARK, ha="center", va="center", weight="bold")
     axes.set_title("Top parts")
 
 
-def _attention(axes: Any, seen: Evidence) -> None:
+def _attention(axes: Axes, seen: Evidence) -> None:
     assert seen.attention is not None and seen.attention_extent is not None
     first, last = seen.attention_extent
     relative = seen.attention / seen.attention.mean()
     _heat(axes, seen, relative, "Attention (1 is the mean)", extent=(first, last, last, first))
 
 
-def _occlusion(axes: Any, seen: Evidence) -> None:
+def _occlusion(axes: Axes, seen: Evidence) -> None:
     assert seen.occlusion is not None
     limit = np.abs(seen.occlusion).max()
     options = {"cmap": "RdBu_r", "vmin": -limit, "vmax": limit, "interpolation": "nearest"}
@@ -95,7 +98,7 @@ def _occlusion(axes: Any, seen: Evidence) -> None:
 
 
 # Each panel, under the field of Evidence that it needs.
-PANELS: dict[str, Callable[[Any, Evidence], None]] = {
+PANELS: dict[str, Callable[[Axes, Evidence], None]] = {
     "pixels": _input,
     "feedback": _feedback,
     "warped": _warped,
@@ -107,14 +110,17 @@ PANELS: dict[str, Callable[[Any, Evidence], None]] = {
 }
 
 
-def draw_evidence(seen: Evidence, name: str, out: Path) -> None:
-    panels = [draw for field, draw in PANELS.items() if getattr(seen, field) is not None]
-    figure = Figure(figsize=(3 * len(panels), 3.9), dpi=100, layout="constrained")
-    for axes, draw in zip(figure.subplots(1, len(panels)), panels):
-        draw(axes, seen)
-        axes.set(xticks=[], yticks=[])
-    title = f"{name}: {seen.label} ({seen.probability:.0%})".encode(errors="replace").decode()
-    figure.suptitle(title, parse_math=False, weight="bold")
+def draw_evidence(rows: Sequence[Evidence], title: str, out: Path) -> None:
+    """A row of panels for each leaf."""
+    panels = [draw for field, draw in PANELS.items() if getattr(rows[0], field) is not None]
+    size = 3 * len(panels), 0.4 + 3.5 * len(rows)
+    figure = Figure(figsize=size, dpi=100, layout="constrained")
+    for row, seen in zip(figure.subplots(len(rows), len(panels), squeeze=False), rows):
+        for axes, draw in zip(row, panels):
+            draw(axes, seen)
+            axes.set(xticks=[], yticks=[])
+    title = title.encode(errors="replace").decode()
+    figure.suptitle(textwrap.fill(title, 28 * len(panels)), parse_math=False, weight="bold")
     with whole_file(out) as scratch, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(scratch, format="png", metadata={"Title": title})
+        figure.savefig(scratch, format="png", metadata={"Title": title, "Software": SOFTWARE})

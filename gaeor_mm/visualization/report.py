@@ -1,111 +1,108 @@
 """One self-contained HTML page on how a model does."""
 
-import base64
-import io
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from jinja2 import Environment
-
-from gaeor_mm.errors import InputError
-from gaeor_mm.evaluation.scores import Outcome, reliability, summarise, wilson
-from gaeor_mm.scans.catalog import Sample
-from gaeor_mm.scans.images import open_image
+from gaeor_mm.evaluation.scores import Outcome, reliability, wilson
+from gaeor_mm.evaluation.summary import Result
+from gaeor_mm.inference.tables import yes_or_no
+from gaeor_mm.scans.catalog import Catalog, Sample
+from gaeor_mm.scans.sheets import Cell, csv_bytes
 from gaeor_mm.utils.threads import in_threads
+from gaeor_mm.visualization.examples import Examples, Picture
+from gaeor_mm.visualization.pages import embedded, render
+from gaeor_mm.weights.card import ModelCard
 
 MOST_PAIRS = 12
+Scored = Sequence[tuple[Sample, Outcome]]
 
 
-def _thumbnail(path: str) -> str | None:
-    try:
-        image = open_image(path)
-    except InputError:
-        return None  # Only an example from outside the scored split can be unreadable here.
-    image.thumbnail((320, 320))
-    encoded = io.BytesIO()
-    image.save(encoded, "JPEG", quality=82, exif=b"", comment=b"")
-    return "data:image/jpeg;base64," + base64.b64encode(encoded.getvalue()).decode()
+class Table(NamedTuple):
+    header: list[str]
+    rows: list[list[Cell]]
+
+    @property
+    def download(self) -> str:
+        return embedded(csv_bytes(self.header, self.rows), "text/csv")
 
 
-def _by_class(classes: Sequence[str], outcomes: Sequence[Outcome]) -> list[dict[str, Any]]:
+class Pair(NamedTuple):
+    truth: str
+    taken_for: str
+    forward: int
+    back: int
+    confidence: float
+    pictures: list[Picture | None]
+
+
+def _said(classes: Sequence[str], item: Outcome) -> str:
+    return classes[item.predicted] if item.predicted >= 0 else "(no leaf found)"
+
+
+def _by_class(classes: Sequence[str], scored: Scored) -> Table:
     members = defaultdict(list)
-    for item in outcomes:
-        members[item.label].append(item)
+    for _, item in scored:
+        members[classes[item.label]].append(item)
     rows = []
-    for label, items in members.items():
+    for name, items in members.items():
         hits = sum(item.rank == 0 for item in items)
-        mistakes = Counter(classes[item.predicted] for item in items if item.rank)
+        top1, top5 = 100 * hits / len(items), 100 * sum(i.rank < 5 for i in items) / len(items)
+        mistakes = Counter(_said(classes, item) for item in items if item.rank).most_common(2)
+        interval = "{:.0f} to {:.0f}".format(*wilson(hits, len(items)))
+        taken_for = ", ".join(f"{other} ({count}×)" for other, count in mistakes)
         rows.append(
-            {
-                "name": classes[label],
-                "images": len(items),
-                "top1": 100 * hits / len(items),
-                "interval": wilson(hits, len(items)),
-                "top5": 100 * sum(item.rank < 5 for item in items) / len(items),
-                "mistakes": mistakes.most_common(2),
-            }
+            (top1, top5, name, [name, len(items), round(top1), interval, round(top5), taken_for])
         )
-    return sorted(rows, key=lambda row: (row["top1"], row["top5"], row["name"]))
+    header = ["Class", "Images", "Top-1 (%)", "Interval", "Top-5 (%)", "Taken for"]
+    return Table(header, [row[-1] for row in sorted(rows, key=lambda row: row[:3])])  # type: ignore[misc]
 
 
-def _confusions(
-    classes: Sequence[str], scored: list[tuple[Sample, Outcome]], everything: Sequence[Sample]
-) -> list[dict[str, Any]]:
+def _by_image(card: ModelCard, scored: Scored, catalog: Catalog) -> Table:
+    rows: list[list[Cell]] = [
+        [
+            *(catalog.short(sample.path), sample.label, _said(card.classes, item)),
+            round(100 * item.confidence),
+            yes_or_no(None if card.unfamiliar_below is None else item.unfamiliar),
+        ]
+        for sample, item in sorted(scored, key=lambda pair: (not pair[1].rank, -pair[1].confidence))
+    ]
+    return Table(["Image", "Class", "Predicted", "Probability (%)", "Unfamiliar"], rows)
+
+
+def _confusions(classes: Sequence[str], scored: Scored, examples: Examples) -> list[Pair]:
     """The pairs with most mistakes either way, each with its surest mistake between examples."""
-    mistakes, examples = defaultdict(list), defaultdict(list)
+    mistakes = defaultdict(list)
     for sample, item in scored:
-        if item.rank:
+        if item.rank and item.predicted >= 0:
             mistakes[frozenset((item.label, item.predicted))].append(
                 (item.confidence, sample, item)
             )
-    for sample in sorted(everything, key=lambda sample: sample.split != "train"):
-        examples[sample.label].append(sample.path)
 
-    def pair(cases: list[tuple[float, Sample, Outcome]]) -> dict[str, Any]:
-        _, sample, item = max(cases)
-        taken_for = classes[item.predicted]
-        own, other = (
-            next((path for path in examples[name] if path != sample.path), None)
-            for name in (sample.label, taken_for)
-        )
+    def pair(cases: list[tuple[float, Sample, Outcome]]) -> Pair:
+        confidence, sample, item = max(cases)
+        other = classes[item.predicted]
         forward = sum(case.label == item.label for _, _, case in cases)
-        return {
-            "truth": sample.label,
-            "taken_for": taken_for,
-            "forward": forward,
-            "back": len(cases) - forward,
-            "confidence": item.confidence,
-            "pictures": [
-                path and {"name": Path(path).name, "source": _thumbnail(path)}
-                for path in (own, sample.path, other)
-            ],
-        }
+        pictures = examples.around(sample, other)
+        return Pair(sample.label, other, forward, len(cases) - forward, confidence, pictures)
 
     worst = sorted(mistakes.values(), key=lambda cases: (len(cases), max(cases)[0]), reverse=True)
     return list(in_threads(pair, worst[:MOST_PAIRS]))
 
 
 def render_report(
-    title: str,
-    classes: Sequence[str],
-    scored: list[tuple[Sample, Outcome]],
-    everything: Sequence[Sample],
-    notes: Sequence[str],
+    title: str, card: ModelCard, scored: Scored, whole: Catalog, scores: Result
 ) -> str:
-    """The page for the ``scored`` images, with examples of each class from ``everything``."""
-    outcomes = [item for _, item in scored]
-    source = Path(__file__).with_name("report.html").read_text(encoding="utf-8")
-    template = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(
-        source
-    )
-    return template.render(
+    """The page for the ``scored`` images, with examples of each class from the ``whole`` data."""
+    bins = reliability([item for _, item in scored])
+    return render(
+        "report",
+        "report.html",
         title=title,
-        scores=summarise(outcomes),
-        known=len(classes),
-        rows=_by_class(classes, outcomes),
-        pairs=_confusions(classes, scored, everything),
-        bins=[(part, wilson(part.hits, part.images)) for part in reliability(outcomes)],
-        notes=notes,
+        scores=scores,
+        notes=scores["notes"],
+        by_class=_by_class(card.classes, scored),
+        by_image=_by_image(card, scored, whole),
+        pairs=_confusions(card.classes, scored, Examples(whole, card.preprocess.leaves)),
+        bins=[(part, wilson(part.hits, part.images)) for part in bins],
     )

@@ -1,26 +1,89 @@
 """What a model file says about its model. Reading it needs neither PyTorch nor MMPretrain."""
 
+import base64
 import json
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+from safetensors import SafetensorError, safe_open
+
 from gaeor_mm.errors import InputError
-from gaeor_mm.scans.images import DIGEST_BYTES
+from gaeor_mm.evaluation.answers import Calibration
+from gaeor_mm.evaluation.scores import Outcome
+from gaeor_mm.scans.fingerprints import DIGEST_BYTES, LENGTH
+from gaeor_mm.scans.learned import Learned
+from gaeor_mm.scans.preprocess import Preprocess
 from gaeor_mm.utils.files import PathLike
+from gaeor_mm.utils.outputs import IsOurs
 
-FORMAT = 1
+FORMAT = 2
 KEY = "gaeor_mm"  # of the card's JSON, in a file's metadata
+ConfigDict = dict[str, Any]  # an MMEngine config, in plain values
+# What cross-validation said of a training image. ``predicted`` is -1 if it has no leaf, and
+# ``rank`` is -1 if it could not be held out. ``own`` is the probability of its label.
+OUT_OF_FOLD = np.dtype(
+    [(name, "<i4") for name in ("label", "predicted", "rank", "unfamiliar")]
+    + [(name, "<f4") for name in ("confidence", "own", "similarity")]
+)
 
 
-@dataclass(frozen=True)
+def outcome_of(row: np.void) -> Outcome:
+    """Of a row of ``OUT_OF_FOLD``."""
+    return Outcome(*(row[name].item() for name in Outcome._fields))
+
+
+def _text(array: np.ndarray) -> str:
+    return base64.b64encode(array.tobytes()).decode()
+
+
+def _learned_to_json(learned: Learned) -> dict[str, str]:
+    digests = b"".join(sorted(learned.digests)).hex()
+    return {"fingerprints": _text(learned.fingerprints.astype("<f2")), "digests": digests}
+
+
+def _learned_from_json(data: dict[str, str]) -> Learned:
+    digests = bytes.fromhex(data["digests"])
+    starts = range(0, len(digests), DIGEST_BYTES)
+    fingerprints = np.frombuffer(base64.b64decode(data["fingerprints"]), "<f2").reshape(-1, LENGTH)
+    if not np.isfinite(fingerprints).all():
+        raise ValueError("a fingerprint is not finite")
+    return Learned(fingerprints, frozenset(digests[at : at + DIGEST_BYTES] for at in starts))
+
+
+def _from_format_1(data: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 does not say which pictures changed the backbone, so all are taken to have."""
+    model = data["model"]
+    fitted = "loss" not in model["head"] and (model.get("neck") or {}).get("type") == "StagePooling"
+    return {
+        **data,
+        "made_by": "fit" if fitted else "train",
+        "tuned_on": {"fingerprints": "", "digests": data["trained_on"]},
+        "fitted_on": {"fingerprints": "", "digests": ""},
+        **{"out_of_fold": "", "fold_notes": [], "calibration": None},
+    }
+
+
+@dataclass(frozen=True, eq=False)
 class ModelCard:
     classes: tuple[str, ...]
-    model: dict[str, Any]  # the architecture's config, with its ``data_preprocessor``
-    pipeline: list[dict[str, Any]]  # from a file to the network's input; ``LoadScan`` is first
-    trained_on: frozenset[bytes] = frozenset()  # image digests, to keep them out of any score
+    model: ConfigDict  # the architecture, with its ``data_preprocessor``
+    pipeline: list[ConfigDict]  # from a file to the network's input; ``LoadScan`` is first
+    made_by: str = "train"  # or "fit", or "add"
+    tuned_on: Learned = field(default_factory=Learned)  # the pictures that changed the backbone
+    fitted_on: Learned = field(default_factory=Learned)  # those that the head was solved from
+    out_of_fold: np.ndarray = field(default_factory=lambda: np.empty(0, OUT_OF_FOLD))  # for each
+    fold_notes: tuple[str, ...] = ()  # what must be said beside the cross-validated score
+    calibration: Calibration | None = None
     unfamiliar_below: float | None = None  # a top logit under this resembles no known class
 
-    def steps(self, cache: bool = False) -> list[dict[str, Any]]:
+    @cached_property
+    def trained_on(self) -> Learned:
+        return self.tuned_on | self.fitted_on
+
+    def steps(self, cache: bool = False) -> list[ConfigDict]:
         """The pipeline to build. JSON has turned sizes into lists, which some transforms refuse."""
         load, *rest = (
             {key: tuple(value) if isinstance(value, list) else value for key, value in step.items()}
@@ -28,9 +91,49 @@ class ModelCard:
         )
         return [{**load, "cache": cache}, *rest]
 
+    @cached_property
+    def preprocess(self) -> Preprocess:
+        return Preprocess.from_pipeline(self.steps())
+
+    def held_out(self, path: str, label: str) -> np.void | None:
+        """What cross-validation said of this picture, if it was fitted under this label."""
+        rows = (self.out_of_fold[place] for place in self.fitted_on.places(path))
+        return next((r for r in rows if self.classes[r["label"]] == label and r["rank"] >= 0), None)
+
     def to_json(self) -> str:
-        digests = b"".join(sorted(self.trained_on)).hex()
-        return json.dumps({"format": FORMAT, **asdict(self), "trained_on": digests})
+        plain = ("classes", "model", "pipeline", "made_by", "fold_notes", "unfamiliar_below")
+        data = {"format": FORMAT, **{name: getattr(self, name) for name in plain}}
+        data |= {name: _learned_to_json(getattr(self, name)) for name in ("tuned_on", "fitted_on")}
+        data["calibration"] = self.calibration and self.calibration._asdict()
+        return json.dumps({**data, "out_of_fold": _text(self.out_of_fold)})
+
+    @classmethod
+    def _from_data(cls, data: dict[str, Any]) -> "ModelCard":
+        floor, calibration = data["unfamiliar_below"], data["calibration"]
+        card = cls(
+            classes=tuple(map(str, data["classes"])),
+            model=data["model"],
+            pipeline=data["pipeline"],
+            made_by=data["made_by"],
+            tuned_on=_learned_from_json(data["tuned_on"]),
+            fitted_on=_learned_from_json(data["fitted_on"]),
+            out_of_fold=np.frombuffer(base64.b64decode(data["out_of_fold"]), OUT_OF_FOLD),
+            fold_notes=tuple(map(str, data["fold_notes"])),
+            calibration=calibration and Calibration(**calibration),
+            unfamiliar_below=floor,
+        )
+        if card.model["head"]["num_classes"] != len(card.classes):
+            raise ValueError("the head's size is not the number of classes")
+        if card.pipeline[0]["type"] != "LoadScan":
+            raise ValueError("the pipeline does not start with LoadScan")
+        if not np.isfinite([floor or 0, *(card.calibration or ())]).all():
+            raise ValueError("the calibration is not finite")
+        named = np.append(card.out_of_fold["label"], card.out_of_fold["predicted"])
+        if len(card.out_of_fold) != len(card.fitted_on.fingerprints) or any(
+            named >= len(card.classes)
+        ):
+            raise ValueError("the cross-validation is not of its pictures and classes")
+        return card
 
     @classmethod
     def from_json(cls, text: str | None, path: PathLike) -> "ModelCard":
@@ -43,17 +146,21 @@ class ModelCard:
                     f"{path}: has format {data['format']}, and this gaeor_mm reads up to "
                     f"{FORMAT}; upgrade gaeor_mm"
                 )
-            digests = bytes.fromhex(data["trained_on"])
-            starts = range(0, len(digests), DIGEST_BYTES)
-            data["trained_on"] = frozenset(digests[at : at + DIGEST_BYTES] for at in starts)
-            data["classes"] = tuple(map(str, data["classes"]))
-            card = cls(**{field.name: data[field.name] for field in fields(cls)})
-            if card.model["head"]["num_classes"] != len(card.classes):
-                raise ValueError("the head's size is not the number of classes")
-            if card.pipeline[0]["type"] != "LoadScan":
-                raise ValueError("the pipeline does not start with LoadScan")
-            return card
+            return cls._from_data(_from_format_1(data) if data["format"] == 1 else data)
         except InputError:
             raise
-        except (ValueError, LookupError, TypeError) as error:
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             raise InputError(f"{path}: its description is damaged: {error!r}") from error
+
+
+def model_made_by(command: str) -> IsOurs:
+    def is_ours(path: Path) -> bool:
+        try:
+            with safe_open(path, "numpy") as file:
+                return (
+                    ModelCard.from_json((file.metadata() or {}).get(KEY), path).made_by == command
+                )
+        except (SafetensorError, InputError):
+            return False
+
+    return is_ours

@@ -2,7 +2,7 @@
 
 import copy
 import errno
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mmengine.registry import DefaultScope
 from mmpretrain.registry import MODELS, TRANSFORMS
@@ -15,8 +15,20 @@ from gaeor_mm.errors import InputError, listing
 from gaeor_mm.models.backbones.layouts import State
 from gaeor_mm.utils.files import PathLike, whole_file
 from gaeor_mm.weights.allowed import refused_parts
-from gaeor_mm.weights.card import KEY, ModelCard
-from gaeor_mm.weights.stored import read_stored
+from gaeor_mm.weights.card import KEY, ConfigDict, ModelCard
+from gaeor_mm.weights.sizing import oversized, unfit_tensors
+from gaeor_mm.weights.stored import Stored, read_stored
+
+if TYPE_CHECKING:
+
+    class Model(nn.Module):
+        """An MMPretrain classifier with its card, as ``load_model`` returns it."""
+
+        card: ModelCard
+
+        def __getattr__(self, name: str) -> Any: ...
+else:
+    Model = nn.Module
 
 
 def require_safe(card: ModelCard, source: PathLike) -> None:
@@ -25,39 +37,60 @@ def require_safe(card: ModelCard, source: PathLike) -> None:
             f"{source}: names {listing(refused)}, which a model file may not build; "
             "if it is a component of your own, register it and import its module first"
         )
+    if sizes := oversized([card.model, card.pipeline]):
+        raise InputError(f"{source}: asks for images that are too large: {listing(sizes)}")
 
 
-def build_model(config: dict[str, Any]) -> Any:
+def build_model(config: ConfigDict) -> Model:
     with DefaultScope.overwrite_default_scope("mmpretrain"):
         return MODELS.build(copy.deepcopy(config))
 
 
-def build_described(card: ModelCard, source: PathLike) -> Any:
+def build_described(card: ModelCard, source: PathLike) -> Model:
     """The model that a card from ``source`` describes, with random weights."""
     require_safe(card, source)
     try:
         return build_model(card.model)
-    except (TypeError, ValueError, LookupError, AssertionError, ImportError, RuntimeError) as error:
+    except (TypeError, ValueError, LookupError, AssertionError, ImportError) as error:
         raise InputError(f"{source}: its architecture cannot be built: {error}") from error
 
 
+def _refuse_unfit(names: list[str], source: PathLike) -> None:
+    if names:
+        raise InputError(f"{source}: lacks these tensors, or has other shapes: {listing(names)}")
+
+
+def require_sound(stored: Stored) -> None:
+    """Check a file's card against its tensors, before anything of the card's size is built."""
+    unfit = unfit_tensors(lambda: build_described(stored.card, stored.path), stored.tensors)
+    _refuse_unfit(unfit, stored.path)
+
+
 def load_tensors(
-    model: nn.Module, tensors: State, source: PathLike, needed: Any = ("",)
+    model: nn.Module, tensors: State, source: PathLike, needed: tuple[str, ...] = ("",)
 ) -> list[str]:
     """Load what fits. All tensors under the ``needed`` prefixes must; the others are returned."""
     wanted = model.state_dict()
     unfit = [n for n, t in wanted.items() if n not in tensors or tensors[n].shape != t.shape]
-    if faults := [name for name in unfit if name.startswith(needed)]:
-        raise InputError(f"{source}: lacks these tensors, or has other shapes: {listing(faults)}")
+    _refuse_unfit([name for name in unfit if name.startswith(needed)], source)
     fitting = {name: tensors[name] for name in wanted.keys() - set(unfit)}
+    # A sum is not finite if any term isn't, and takes no memory.
+    if broken := sorted(name for name, t in fitting.items() if not t.float().sum().isfinite()):
+        raise InputError(f"{source}: has weights that are not finite: {listing(broken)}")
     # Not strictly, since some of MMPretrain's backbones drop the buffers that they compute.
     model.load_state_dict(wanted | fitting, strict=False)
     return unfit
 
 
-def save_model(model: nn.Module, card: ModelCard, path: PathLike) -> None:
-    # Copies, since safetensors refuses weights that a network uses under two names.
-    tensors = {name: t.cpu().contiguous().clone() for name, t in model.state_dict().items()}
+def save_model(
+    model: nn.Module, card: ModelCard, path: PathLike, more: State | None = None
+) -> None:
+    tensors, places = dict(more or {}), set()
+    for name, tensor in model.state_dict().items():
+        # safetensors refuses weights that a network uses under two names, so those are copied.
+        place = tensor.untyped_storage().data_ptr()
+        tensors[name] = tensor.to("cpu", copy=place in places).contiguous()
+        places.add(place)
     with whole_file(path) as scratch:
         try:
             save_file(tensors, scratch, {KEY: card.to_json()})
@@ -65,17 +98,21 @@ def save_model(model: nn.Module, card: ModelCard, path: PathLike) -> None:
             raise OSError(errno.EIO, str(error)) from error
 
 
-def attach_card(model: Any, card: ModelCard) -> Any:
-    """Give a model its ``card``, and what MMPretrain's inferencer looks for."""
+def attach_card(model: Model, card: ModelCard) -> Model:
+    """Give a model its ``card``, and make it ready to predict."""
     model.card = card
-    show_to_inferencer(model, card.pipeline, card.classes)
-    return model.eval()
+    show_to_inferencer(model, card.steps(), card.classes)
+    model.eval()
+    return model
 
 
-def load_model(path: PathLike, device: str = "cpu") -> Any:
+def model_in(stored: Stored) -> Model:
+    require_sound(stored)
+    model = build_described(stored.card, stored.path)
+    load_tensors(model, stored.tensors, stored.path)
+    return attach_card(model, stored.card)
+
+
+def load_model(path: PathLike, device: str = "cpu") -> Model:
     """A model file or one of our checkpoints, as an MMPretrain classifier ready to predict."""
-    stored = read_stored(path)
-    card = stored.card
-    model = build_described(card, path)
-    load_tensors(model, stored.tensors, path)
-    return attach_card(model.to(device), card)
+    return model_in(read_stored(path)).to(device)

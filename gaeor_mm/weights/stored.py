@@ -3,6 +3,7 @@
 import pickle
 import warnings
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ class Stored:
     def has_card(self) -> bool:
         return KEY in self.checkpoint["meta"]
 
-    @property
+    @cached_property
     def card(self) -> ModelCard:
         return ModelCard.from_json(self.checkpoint["meta"].get(KEY), self.path)
 
@@ -65,8 +66,6 @@ def read_content(path: PathLike) -> Any:
             meta: dict[str, Any] = opened.metadata() or {}
     except SafetensorError as error:
         raise InputError(f"{path}: is damaged or cut short: {error}") from error
-    if KEY in meta:
-        meta["dataset_meta"] = {"classes": ModelCard.from_json(meta[KEY], path).classes}
     return {"state_dict": tensors, "meta": meta}
 
 

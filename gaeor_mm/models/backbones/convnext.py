@@ -2,8 +2,11 @@
 
 from typing import Any
 
+import torch
+import torch.nn.functional as F
 from mmpretrain.models import ConvNeXt
 from mmpretrain.registry import MODELS
+from torch import Tensor, nn
 
 from gaeor_mm.models.backbones.layouts import State, convnext_state
 from gaeor_mm.models.backbones.pretrained import StrictlyPretrained, adapt_checkpoint
@@ -21,8 +24,45 @@ class MapConvNeXt(StrictlyPretrained, ConvNeXt):
         super().__init__(gap_before_final_norm=False, **kwargs)
 
     @property
+    def spread_outputs(self) -> list[int]:
+        return list(range(max(self.out_indices) + 1))
+
+    @property
     def widths(self) -> list[int]:
         return [self.channels[stage] for stage in sorted(self.out_indices)]
+
+
+@MODELS.register_module()
+class TappedConvNeXt(StrictlyPretrained, ConvNeXt):
+    """``ConvNeXt`` that gives the raw map after ``every`` few blocks, with channels last.
+
+    Args:
+        **kwargs: As for ``ConvNeXt``, whose keys this class shares.
+    """
+
+    def __init__(self, every: int, **kwargs: Any) -> None:
+        super().__init__(out_indices=[], gap_before_final_norm=False, **kwargs)
+        each = [width for width, depth in zip(self.channels, self.depths) for _ in range(depth)]
+        self.every, self.widths = every, each[every - 1 :: every]
+
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        maps, outputs = images.contiguous(memory_format=torch.channels_last), []
+        for downsampling, stage in zip(self.downsample_layers, self.stages):
+            for layer in downsampling:
+                maps = layer(maps) if isinstance(layer, nn.Conv2d) else _by_cell(layer, maps)
+            for block in stage:
+                cells = _by_cell(block.norm, block.depthwise_conv(maps)).movedim(1, 3)
+                cells = block.pointwise_conv2(block.act(block.pointwise_conv1(cells)))
+                update = (cells * block.gamma.to(cells.dtype)).movedim(3, 1)
+                maps = maps + block.drop_path(update)
+                outputs.append(maps)
+        return tuple(outputs[self.every - 1 :: self.every])
+
+
+def _by_cell(norm: nn.LayerNorm, maps: Tensor) -> Tensor:
+    """MMPretrain's ``LayerNorm2d`` without its copy to channels first."""
+    weight, bias = norm.weight.to(maps.dtype), norm.bias.to(maps.dtype)
+    return F.layer_norm(maps.movedim(1, 3), weight.shape, weight, bias, norm.eps).movedim(3, 1)
 
 
 @adapt_checkpoint.register(ConvNeXt)

@@ -105,6 +105,11 @@ class FusedSwin(StrictlyPretrained, SwinTransformer):
     """
 
     @property
+    def spread_outputs(self) -> list[int]:
+        """The ``out_indices`` that take features from all along its depth."""
+        return list(range(max(self.out_indices) + 1))
+
+    @property
     def widths(self) -> list[int]:
         return [self.num_features[stage] for stage in sorted(self.out_indices)]
 

@@ -80,6 +80,10 @@ class FusedViT(StrictlyPretrained, VisionTransformer):
                 module.drop_prob = float(module.drop_prob)
 
     @property
+    def spread_outputs(self) -> list[int]:
+        return sorted({max(self.num_layers * quarter // 4 - 1, 0) for quarter in (1, 2, 3, 4)})
+
+    @property
     def widths(self) -> list[int]:
         return [self.embed_dims] * len(self.out_indices)
 

@@ -19,4 +19,4 @@ def output_widths(backbone: nn.Module, config: dict[str, Any]) -> list[int]:
     backbone.eval()
     outputs = backbone(torch.zeros(1, 3, *shape))
     backbone.train(training)
-    return [output.shape[1] for output in outputs]
+    return [output.shape[1] for output in outputs if isinstance(output, torch.Tensor)]

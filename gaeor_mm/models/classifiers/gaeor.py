@@ -2,12 +2,14 @@
 
 from typing import Any
 
+import torch
 from mmpretrain.registry import MODELS
 from mmpretrain.structures import DataSample
 from torch import Tensor
 
 from gaeor_mm.models.activation import class_activation
 from gaeor_mm.models.classifiers.sized import SizedClassifier
+from gaeor_mm.models.heads.polar import find_pattern
 from gaeor_mm.models.losses.geometry import regularization_loss, transfer_loss
 from gaeor_mm.models.necks.sda import Amplified, displacement
 from gaeor_mm.models.targets import targets
@@ -88,3 +90,20 @@ class GAEor(SizedClassifier):
 
         # A term of weight 0 stays in the sum, since DDP wants a gradient for every parameter.
         return losses | {f"loss_{name}": self.loss_weights[name] * terms[name] for name in terms}
+
+    def evidence(self, inputs: Tensor, label: int) -> dict[str, Any]:
+        """Figures 5 and 6 of one image, under the names of ``inference.evidence.Evidence``."""
+        if not hasattr(self.head, "fc"):
+            return {}
+        maps, labels = self.backbone(inputs), torch.tensor([label], device=inputs.device)
+        found: dict[str, Any] = {"cam": class_activation(self, maps, labels)[0].cpu().numpy()}
+        if self.sda is not None:
+            inputs, feedback, grid = self.amplify(inputs, maps, labels)
+            found |= {"feedback": feedback[0].cpu().numpy(), "grid": grid[0].cpu().numpy()}
+            found["moved"] = float(displacement(grid))
+        if self.polar_head is not None:
+            details = self.backbone(inputs)[-1]
+            anchor, selected = find_pattern(details, self.polar_head.strength)
+            found["selected"] = selected[0].unflatten(0, details.shape[2:]).cpu().numpy()
+            found["anchor"] = divmod(int(anchor), details.shape[3])[::-1]
+        return found

@@ -28,7 +28,7 @@ class SizedClassifier(ImageClassifier):
     ) -> None:
         config = {} if isinstance(backbone, nn.Module) else backbone
         backbone = backbone if isinstance(backbone, nn.Module) else MODELS.build(config)
-        widths = output_widths(backbone, config)
+        widths = output_widths(backbone, config) or [head["in_channels"]]
         width = head.get("in_channels") or widths[-1]
         if isinstance(neck, dict) and neck["type"] == "StagePooling":
             width = neck.get("channels") or sum(widths)

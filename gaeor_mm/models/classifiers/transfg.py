@@ -73,3 +73,21 @@ class TransFG(SizedClassifier):
         if stage != "backbone" and self.with_neck:
             features = self.neck(features)
         return self.head.pre_logits(features) if stage == "pre_logits" else features
+
+    def evidence(self, inputs: Tensor, label: int) -> dict[str, Any]:
+        """Figure 5 of one image, under the names of ``inference.evidence.Evidence``."""
+        if self.part_selection is None:
+            return {}
+        _, selected, attention = self.encode(inputs)
+        projection, columns = self.backbone.patch_embed.projection, attention.shape[3]
+        stride, patch = projection.stride[0], projection.kernel_size[0]
+        ranking = attention[0].flatten(1).amax(dim=1).argsort(descending=True)
+        best = list(dict.fromkeys((selected[0, 1:][ranking] - 1).tolist()))[:4]
+        centres = [
+            (n % columns * stride + patch / 2, n // columns * stride + patch / 2) for n in best
+        ]
+        return {
+            "parts": [(x, y, 2.0 * patch) for x, y in centres],
+            "attention": attention[0].mean(dim=0).cpu().numpy(),
+            "attention_extent": ((patch - stride) / 2, (patch - stride) / 2 + columns * stride),
+        }

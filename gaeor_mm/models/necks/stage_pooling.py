@@ -1,4 +1,6 @@
-"""The features of a model that is fitted in closed form."""
+"""A neck that training starts from the closed form."""
+
+from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
@@ -33,6 +35,10 @@ class StagePooling(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.whiten = nn.Linear(channels, channels)
+
+    def set_whitening(self, blocks: Sequence[tuple[Tensor, Tensor]]) -> None:
+        ((weight, bias),) = blocks
+        self.whiten.load_state_dict({"weight": weight, "bias": bias})
 
     def forward(self, stages: tuple[Tensor, ...]) -> tuple[Tensor]:
         return (self.project(pool_stages(stages)),)

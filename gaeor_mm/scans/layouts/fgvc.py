@@ -8,7 +8,7 @@ from pathlib import Path
 
 from gaeor_mm.errors import InputError
 from gaeor_mm.scans.catalog import Catalog, Sample, clean_name
-from gaeor_mm.scans.paths import read_lines, read_text
+from gaeor_mm.scans.text import read_lines, read_text
 
 CARS_TEST = "cars_test_annos_withlabels.mat"
 
@@ -22,12 +22,12 @@ def _catalog(root: Path, rows: Iterable[tuple[str, int, str]], names: dict[int, 
         label: name if counts[name] == 1 else f"{name} ({label})" for label, name in used.items()
     }
     samples = [Sample(f"{root}/{path}", used[label], split) for path, label, split in rows]
-    return Catalog(root, samples, list(used.values()))
+    return Catalog(root, samples, list(used.values()), [], "a benchmark's published layout")
 
 
 def _pairs(path: Path) -> dict[str, str]:
     pairs = {}
-    for number, line in read_lines(path):
+    for number, line in read_lines(path, []):
         if len(cells := line.split(maxsplit=1)) < 2:
             raise InputError(f"{path}, line {number}: expected 'ID VALUE', not {line[:80]!r}")
         pairs[cells[0]] = cells[1]
@@ -83,7 +83,7 @@ def read_inat(root: Path) -> Catalog:
     rows = []
     names: dict[int, str] = {}
     for split, name in (("train", "train2017.json"), ("test", "val2017.json")):
-        coco = json.loads(read_text(root / name))
+        coco = json.loads(read_text(root / name, []))
         labels = {item["image_id"]: item["category_id"] for item in coco["annotations"]}
         rows += [(image["file_name"], labels[image["id"]], split) for image in coco["images"]]
         names |= {category["id"]: category["name"] for category in coco["categories"]}

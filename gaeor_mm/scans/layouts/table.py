@@ -1,122 +1,107 @@
-"""Tables of images and labels, as spreadsheets save them and so that spreadsheets open them."""
+"""A table of images and labels, as spreadsheets save it."""
 
-import csv
-import io
 import os
-import re
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
 
 from gaeor_mm.errors import InputError, listing
-from gaeor_mm.scans.catalog import SPLIT_NAMES, Catalog, Sample, clean_name
-from gaeor_mm.scans.paths import Locator, read_text
-from gaeor_mm.utils.files import PathLike, whole_file
+from gaeor_mm.scans.catalog import Catalog, Choices, Sample, clean_name, split_named
+from gaeor_mm.scans.layouts.columns import assign_columns, is_header
+from gaeor_mm.scans.paths import Locator
+from gaeor_mm.scans.sheets import readings, write_table
 
-# A column's own name wins; failing that, exactly one of its other names must be there.
-COLUMNS = {
-    "image": ("path", "file", "filename", "filepath", "imagepath", "imagefile", "imagename"),
-    "label": ("class", "classname", "cultivar", "variety", "species"),
-    "split": ("set", "subset"),
-    "group": ("plant", "plot", "photo", "groupid", "plantid", "plotid", "photoid"),
-}
-_FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
 _HEADER_WITHIN = 50  # rows
+Lines = dict[int, list[str]]
 
 
-def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    for row in reader:
-        if any(cells := [cell.strip() for cell in row]):
-            yield reader.line_num, cells
-
-
-def _candidates(header: list[str]) -> dict[str, list[int]]:
-    names = [re.sub(r"[\s_-]", "", cell.lower()) for cell in header]
-    return {
-        column: [place for place, name in enumerate(names) if name == column]
-        or [place for place, name in enumerate(names) if name in others]
-        for column, others in COLUMNS.items()
-    }
-
-
-def _find_header(path: Path, text: str) -> tuple[list[str], Iterator[tuple[int, list[str]]]]:
-    """The first row that names an image and a label column, and the rows below it."""
-    for delimiter in ",;\t|":
-        rows = _rows(text, delimiter)
-        for _, header in islice(rows, _HEADER_WITHIN):
-            found = _candidates(header)
-            if found["image"] and found["label"]:
-                return header, rows
-    raise InputError(f"{path}: has no header row with the columns 'image' and 'label'")
-
-
-def _samples(path: Path) -> Iterator[tuple[int, Sample]]:
-    header, rows = _find_header(path, read_text(path))
-    places = _candidates(header)
-    for column, found in places.items():
-        if len(found) > 1:
-            names = listing(repr(header[place]) for place in found)
-            raise InputError(f"{path}: {names} could each be the {column}; name one '{column}'")
-    locate = Locator(path.parent)
-    for line, cells in rows:
-        if cells == header:
-            continue
+def _find_table(
+    path: Path, choices: Choices, labelled: bool, notes: list[str]
+) -> tuple[list[str], Lines]:
+    """The first row that names the columns that are needed, and the rows below it."""
+    tables, widest = {}, [""]
+    for way, rows in readings(path, notes).items():
+        top = list(islice(rows, _HEADER_WITHIN))
+        widest = max([widest, *(cells for _, cells in top)], key=lambda row: sum(map(bool, row)))
+        # With no label to look for, a title such as "Scan" could pass for the header.
+        for wanted in dict.fromkeys([True, labelled]):
+            found = [n for n, (_, cells) in enumerate(top) if is_header(cells, choices, wanted)]
+            if found and way not in tables:
+                tables[way] = top[found[0]][1], top[found[0] + 1 :], rows
+    if not tables:
+        needed = "an image column and a label column" if labelled else "an image column"
+        raise InputError(
+            f"{path}: has no header row with {needed}. It has {listing(map(repr, widest), 12)}; "
+            "name one 'image', and one 'label' or give --label-column"
+        )
+    if path.suffix.lower().startswith(".xls") and len(tables) > 1:
+        raise InputError(
+            f"{path}: the sheets {listing(map(repr, tables))} each list images; keep one"
+        )
+    header, first, rest = max(tables.values(), key=lambda table: len(table[0]))
+    lines = {}
+    for line, cells in (*first, *rest):
         if any(cells[len(header) :]):
             raise InputError(f"{path}, line {line}: has more cells than the header; quote them")
-        cells += [""] * len(header)
-        image, label, split, group = (
-            _unguard(cells[at[0]]) if at else "" for at in places.values()
-        )
-        if "\n" in image + label + split + group:
-            raise InputError(f"{path}, line {line}: a cell spans lines; is a quote left open?")
-        if not image or not label:
-            raise InputError(f"{path}, line {line}: has no {'label' if image else 'image'}")
-        if split and split.lower() not in SPLIT_NAMES:
-            raise InputError(f"{path}, line {line}: the split {split!r} is not train, val or test")
-        split = SPLIT_NAMES.get(split.lower(), "")
-        yield line, Sample(locate(image), clean_name(label), split, clean_name(group).casefold())
-
-
-def read_table(path: Path) -> Catalog:
-    """Read a table whose image paths are absolute, or relative to the table."""
-    try:
-        samples = dict(_samples(path))
-    except csv.Error as error:
-        raise InputError(f"{path}: is not a CSV or TSV table: {error}") from error
-    if not samples:
+        if cells != header:
+            lines[line] = (cells + [""] * len(header))[: len(header)]
+    if not lines:
         raise InputError(f"{path}: has no rows below its header")
+    return header, lines
+
+
+def _sample(cells: dict[str, str], labelled: bool, locate: Locator) -> Sample:
+    image, label, split, group = (cells.get(n, "") for n in ("image", "label", "split", "group"))
+    if "\n" in image + label + split + group:
+        raise InputError("a cell spans lines; is a quote left open?")
+    if not image or (labelled and not clean_name(label)):
+        raise InputError(f"has no {'label' if image else 'image'}")
+    if labelled and split and not split_named(split):
+        raise InputError(f"the split {split!r} is not train, val or test")
+    return Sample(locate.image(image), clean_name(label), split_named(split), clean_name(group))
+
+
+def read_table(path: Path, choices: Choices, labelled: bool = True) -> Catalog:
+    """Read a table whose image paths are absolute, or relative to the table."""
+    notes: list[str] = []
+    header, lines = _find_table(path, choices, labelled, notes)
+    try:
+        places = assign_columns(header, list(lines.values()), choices)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    locate, samples = Locator(path.parent), {}
+    spellings: dict[str, str] = {}  # of each group, as it is first written
+    names: dict[str, str] = {}  # of each file, likewise
+    for line, row in lines.items():
+        cells = {part: row[place] for part, place in places.items()}
+        try:
+            sample = _sample(cells, labelled, locate)
+            name = cells["image"].replace("\\", "/").casefold()
+            other = names.setdefault(sample.path, name)
+            if name not in other and other not in name:
+                raise InputError(f"{cells['image']} is not here, or is the file of an earlier line")
+        except InputError as error:
+            raise InputError(f"{path}, line {line}: {error}") from None
+        samples[line] = sample._replace(
+            group=spellings.setdefault(sample.group.casefold(), sample.group)
+        )
     unsplit = [line for line, sample in samples.items() if not sample.split]
-    if 0 < len(unsplit) < len(samples):
+    if labelled and 0 < len(unsplit) < len(samples):
         raise InputError(f"{path}, line {unsplit[0]}: has no split, though other rows have one")
-    return Catalog(path, list(samples.values()))
 
-
-def _guard(cell: object) -> object:
-    """An apostrophe keeps a spreadsheet from running text as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
-
-
-def _unguard(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
-
-
-@contextmanager
-def table_writer(path: PathLike, header: list[str]) -> Iterator[Callable[[Iterable[object]], None]]:
-    """Yield a function that writes a row. The file appears when all of it is written."""
-    delimiter = "\t" if Path(path).suffix.lower() == ".tsv" else ","
-    with (
-        whole_file(path) as scratch,
-        scratch.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file,
-    ):
-        csv.writer(file, delimiter=delimiter).writerow(header)
-        writer = csv.writer(file, delimiter=delimiter, quoting=csv.QUOTE_NONNUMERIC)
-        yield lambda row: writer.writerow(map(_guard, row))
+    used = ", ".join(f"{header[place]!r} as the {part}" for part, place in places.items())
+    ignored = [repr(name) for n, name in enumerate(header) if name and n not in places.values()]
+    read_as = f"a table, with {used}"
+    if ignored and labelled:
+        read_as += f"; ignored {listing(ignored, 20)}"
+    cells_by_name = [
+        {name: row[n] for n, name in enumerate(header) if name and n != places["image"]}
+        for row in lines.values()
+    ]
+    return Catalog(path, list(samples.values()), (), notes, read_as, cells=cells_by_name)
 
 
 def write_split(path: Path, samples: Iterable[Sample]) -> None:
     """Save a split as a table that can itself be given as the data."""
-    with table_writer(path, list(COLUMNS)) as write:
-        for sample in samples:
-            write([os.path.abspath(sample.path), *sample[1:]])
+    rows = ([os.path.abspath(s.path), s.label, s.split, s.group] for s in samples)
+    write_table(path, ["image", "label", "split", "group"], rows)

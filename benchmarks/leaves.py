@@ -1,0 +1,115 @@
+"""``gaeor fit`` on cut-out leaves beside whole images, on another ground, and the counts."""
+
+import argparse
+import csv
+import tempfile
+import time
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+from benchmarks.leaf_sets import SETS, Fitted, add_options, features_of, in_test_split, only
+from benchmarks.study import paired_interval, print_table
+from gaeor_mm.features.feature_set import FeatureSet
+from gaeor_mm.scans.leaves.cutting import working_copy
+from gaeor_mm.scans.leaves.finding import find_leaves
+from gaeor_mm.scans.reader import read_catalog
+from gaeor_mm.utils.memory import reuse_freed_memory
+
+
+def hits(features: FeatureSet) -> tuple[np.ndarray, list[str]]:
+    """100 for each right image, with its class: on the test split, or else fold by fold."""
+    if (tested := in_test_split(features)).any():
+        test = only(features, tested)
+        return Fitted(only(features, ~tested)).hits(test), [s.label for s in test.samples]
+    fold, right = features.folds.fold, np.zeros(len(features.samples))
+    for held in (fold == number for number in range(fold.max() + 1)):
+        right[held] = Fitted(only(features, ~held)).hits(only(features, held))
+    return right, [sample.label for sample in features.samples]
+
+
+def compared(name: str, before: np.ndarray, after: np.ndarray, truths: list[str]) -> list[str]:
+    low, high = paired_interval((after - before)[None], truths)
+    gain = f"{(after - before).mean():+.1f} ({low:+.1f} to {high:+.1f})"
+    return [name, f"{before.mean():.1f}", f"{after.mean():.1f}", gain]
+
+
+def on_another_ground(path: str, rng: np.random.Generator) -> Image.Image:
+    """A leaf on white, turned by any angle, at 60 to 110% of its size, on a wide blue sheet."""
+    pixels = np.asarray(Image.open(path).convert("RGB"))
+    leaf = ndimage.binary_erosion(pixels.min(axis=2) < 200).astype(np.uint8) * 255
+    layer = Image.fromarray(np.dstack([pixels, leaf]))
+    layer = layer.resize([round(side * rng.uniform(0.6, 1.1)) for side in layer.size[:1]] * 2)
+    layer = layer.rotate(rng.uniform(0, 360), Image.Resampling.BICUBIC, expand=True)
+    light = np.linspace(0.8, 1.1, 1300)[:, None] * (40, 90, 190) + rng.normal(0, 2, (800, 1300, 3))
+    sheet = Image.fromarray(light.clip(0, 255).astype(np.uint8))
+    sheet.paste(layer, (int(rng.integers(1300 - layer.width)), (800 - layer.height) // 2), layer)
+    return sheet
+
+
+def moved(data: Path, keep: Path | None) -> list[list[str]]:
+    rows, rng = [], np.random.default_rng(0)
+    with tempfile.TemporaryDirectory() as folder:
+        for sample in read_catalog(data).split("test"):
+            path = Path(folder, sample.label, Path(sample.path).name)
+            path.parent.mkdir(exist_ok=True)
+            on_another_ground(sample.path, rng).save(path, "JPEG", quality=92)
+        for leaves in (False, True):
+            features, other = (
+                features_of(data, leaves, keep),
+                features_of(Path(folder), leaves, None),
+            )
+            test = only(features, in_test_split(features))
+            model = Fitted(only(features, ~in_test_split(features)))
+            order = sorted(range(len(test.samples)), key=lambda n: test.samples[n][1::-1])
+            name, truths = (
+                "Cut-out leaves" if leaves else "Whole images",
+                [s.label for s in other.samples],
+            )
+            rows.append(compared(name, model.hits(test)[order], model.hits(other), truths))
+    return rows
+
+
+def counts(table: Path, column: str) -> list[str]:
+    """How many images have as many leaves as their table says, more or fewer."""
+    cv2.setNumThreads(1)
+    differences, seconds, megapixels = [], 0.0, 0.0
+    with table.open(encoding="utf-8") as file:
+        for row in csv.DictReader(file):
+            image = Image.open(table.parent / row["image"]).convert("RGB")
+            began = time.perf_counter()
+            differences.append(len(find_leaves(working_copy(image)).leaves) - int(row[column]))
+            seconds += time.perf_counter() - began
+            megapixels += image.width * image.height / 1e6
+    tally = [str(np.count_nonzero(np.sign(differences) == sign)) for sign in (0, 1, -1)]
+    return [table.parent.name, *tally, f"{1000 * seconds / megapixels:.0f}"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_options(parser)
+    args = parser.parse_args()
+    reuse_freed_memory()
+
+    rows = [["Top-1", "Whole images", "Cut-out leaves", "Gain (paired 95% interval)"]]
+    for name, place in SETS.items():
+        (before, truths), (after, _) = (
+            hits(features_of(args.data / place, leaves, args.keep)) for leaves in (False, True)
+        )
+        rows.append(compared(name, before, after, truths))
+    birds, _ = hits(features_of(args.data / "cub20", False, args.keep))
+    print_table([*rows, ["cub20", f"{birds.mean():.1f}", "", ""]])
+    print()
+    header = ["grapevine", "As it is", "Turned, rescaled, on blue", "Change"]
+    print_table([header, *moved(args.data / "grapevine", args.keep)])
+    print()
+    tables = {"vineyard/photos.csv": "listed_leaves", "sheets/counts.csv": "leaves"}
+    header = ["Leaves found", "As listed", "More", "Fewer", "ms a megapixel, one core"]
+    print_table([header, *(counts(args.data / name, column) for name, column in tables.items())])
+
+
+if __name__ == "__main__":
+    main()

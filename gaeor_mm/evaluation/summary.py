@@ -1,0 +1,51 @@
+"""A score with all that must stand beside it."""
+
+from collections.abc import Sequence
+from typing import TypedDict, cast
+
+from gaeor_mm.errors import listing
+from gaeor_mm.evaluation.scores import Outcome, summarise
+from gaeor_mm.scans.catalog import Catalog, Sample
+
+
+class Result(TypedDict, total=False):
+    """What ``metrics.json`` holds, and what each command that scores a model returns."""
+
+    top1: float | None  # in percent, as are the next five; None with nothing to score
+    top1_low: float
+    top1_high: float
+    top5: float
+    top5_low: float
+    top5_high: float
+    ece: float
+    images: int
+    cross_validated: bool
+    unfamiliar: int  # how many of the images were flagged
+    classes: int
+    untested_classes: list[str]
+    read: str  # how the data was read
+    notes: list[str]
+    model: str  # the file's path
+    weights: str  # of a training run: "last", or the name of the best checkpoint
+    skipped_steps: int
+
+
+def untested_note(untested: Sequence[str]) -> list[str]:
+    note = f"untested classes, with no image to score ({len(untested)}): {listing(untested)}"
+    return [note] if untested else []
+
+
+def result(
+    scored: Sequence[tuple[Sample, Outcome]],
+    classes: Sequence[str],
+    catalog: Catalog,
+    notes: Sequence[str],
+) -> Result:
+    tested = {sample.label for sample, _ in scored}
+    untested = [name for name in classes if name not in tested]
+    notes = [*dict.fromkeys(notes), *untested_note(untested)]
+    if empty := [catalog.short(sample.path) for sample, item in scored if item.predicted < 0]:
+        notes.append(f"images with no leaf, which count as wrong ({len(empty)}): {listing(empty)}")
+    scores = summarise([item for _, item in scored]) if scored else {"top1": None}
+    beside = {"classes": len(classes), "untested_classes": untested, "read": catalog.read_as}
+    return cast(Result, {**scores, **beside, "notes": notes})

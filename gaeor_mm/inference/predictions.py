@@ -1,0 +1,114 @@
+"""A model's answers for images, for each of their leaves, or for whole plants."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gaeor_mm.errors import InputError
+from gaeor_mm.evaluation.answers import likely_set
+from gaeor_mm.inference.predictor import Looks, Predictor
+from gaeor_mm.scans.catalog import Catalog
+from gaeor_mm.scans.views import Box, View
+from gaeor_mm.weights.card import ModelCard
+
+Cells = tuple[tuple[str, str], ...]
+
+
+class Prediction(NamedTuple):
+    path: str  # of the image, or of a group's images with "; " between them
+    labels: list[str]  # the likeliest first; empty if the image could not be read or has no leaf
+    probabilities: list[float]
+    unfamiliar: bool | None = None  # like no known class; None if the model cannot tell
+    error: str | None = None
+    similarity: float | None = None  # to the likeliest class, up to 1
+    likely_set: tuple[str, ...] = ()  # the classes that hold the truth 9 times in 10
+    trained_on: bool = False  # If so, the answer says little: the model learned this very picture.
+    views: tuple[View, ...] = ()  # the leaves that were pooled
+    leaf: int | None = None  # its number in the image, for a single leaf's prediction
+    group: str | None = None  # for a group's
+    cells: Cells = ()  # the other columns of a table's row
+
+    @property
+    def box(self) -> Box | None:
+        return self.views[0].box if self.leaf else None
+
+    def __repr__(self) -> str:
+        said = self.error or dict(zip(self.labels, self.probabilities))
+        return f"Prediction({self.path!r}, {said}, unfamiliar={self.unfamiliar})"
+
+
+def limits_of(card: ModelCard) -> list[str]:
+    """What a user should know that this model's answers lack."""
+    if card.unfamiliar_below is None:
+        return ["this model cannot tell a class that it never learned: each image gets a known one"]
+    return []
+
+
+def _describe(predictor: Predictor, looks: Looks, paths: Sequence[str], top_k: int) -> Prediction:
+    card, said = predictor.card, predictor.answer([output for _, output in looks])
+    best = np.argsort(-said.probabilities, kind="stable")[:top_k]
+    likely = likely_set(said.probabilities, card.calibration) if card.calibration else best[:0]
+    return Prediction(
+        "; ".join(paths),
+        [card.classes[index] for index in best],
+        said.probabilities[best].tolist(),
+        said.unfamiliar,
+        similarity=None if said.similarities is None else float(said.similarities[best[0]]),
+        likely_set=tuple(card.classes[index] for index in likely),
+        trained_on=any(path in card.trained_on for path in paths),
+        views=tuple(view for view, _ in looks),
+    )
+
+
+def pool(
+    predictor: Predictor, paths: Sequence[str], members: Iterable[list[int]], batch_size: int
+) -> Iterator[tuple[list[int], Looks | InputError]]:
+    """For each list of places: each path that failed, and then the rest with their leaves."""
+    members = list(members)
+    results = predictor.run([paths[place] for places in members for place in places], batch_size)
+    for places in members:
+        read, leaves = [], []
+        for place, looks in zip(places, results):
+            if isinstance(looks, InputError):
+                yield [place], looks
+            else:
+                read.append(place)
+                leaves += looks
+        if read:
+            yield read, leaves
+
+
+def places_by(keys: Iterable[object]) -> list[list[int]]:
+    """The places that share each key. A place whose key is empty stands alone."""
+    members = defaultdict(list)
+    for place, key in enumerate(keys):
+        members[key or place].append(place)
+    return list(members.values())
+
+
+def shared_cells(catalog: Catalog, places: Sequence[int]) -> Cells:
+    """A table's other columns, empty where these rows disagree."""
+    rows = [catalog.cells[place] for place in places] if catalog.cells else [{}]
+    names = dict.fromkeys(name for row in rows for name in row)
+    values = ({row.get(name, "") for row in rows} for name in names)
+    return tuple((name, own.pop() if len(own) == 1 else "") for name, own in zip(names, values))
+
+
+def predictions(
+    predictor: Predictor, catalog: Catalog, by: str, top_k: int, batch_size: int
+) -> Iterator[Prediction]:
+    """``by`` is ``"leaf"``, ``"image"`` or ``"group"``."""
+    samples = catalog.samples
+    members = places_by(sample.group if by == "group" else "" for sample in samples)
+    for places, looks in pool(predictor, [s.path for s in samples], members, batch_size):
+        paths, cells = [samples[place].path for place in places], shared_cells(catalog, places)
+        if isinstance(looks, InputError):
+            yield Prediction(paths[0], [], [], error=str(looks), cells=cells)
+        elif by == "leaf":
+            for leaf, look in enumerate(looks, start=1):
+                yield _describe(predictor, [look], paths, top_k)._replace(leaf=leaf, cells=cells)
+        else:
+            group = samples[places[0]].group if by == "group" else None
+            yield _describe(predictor, looks, paths, top_k)._replace(group=group, cells=cells)

@@ -1,0 +1,61 @@
+"""Predictions as the rows of a table."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+
+from gaeor_mm.inference.predictions import Cells, Prediction
+from gaeor_mm.scans.sheets import Cell, table_starting
+
+FIRST_COLUMNS = ("path", "label", "probability")
+_MOST_IN_A_CELL = 50  # names of the likely set; Excel cuts a cell off at 32,767 characters
+
+
+def is_predictions(path: Path) -> bool:
+    """A training run's ``outcomes.csv`` starts in the same way."""
+    return table_starting(*FIRST_COLUMNS)(path) and not table_starting(*FIRST_COLUMNS, "truth")(
+        path
+    )
+
+
+def yes_or_no(flag: bool | None) -> str:
+    return "unknown" if flag is None else "yes" if flag else "no"
+
+
+def with_carried(own: dict[str, Cell], cells: Cells) -> dict[str, Cell]:
+    """A user's column keeps its name, unless that is one of ours."""
+    row = dict(own)
+    for name, value in cells:
+        while name.casefold() in map(str.casefold, row):
+            name = f"given_{name}"
+        row[name] = value
+    return row
+
+
+def _row(item: Prediction) -> dict[str, Cell]:
+    row: dict[str, Cell] = {"path": item.path}
+    for rank, (label, probability) in enumerate(zip(item.labels, item.probabilities), start=1):
+        ending = f"_{rank}" if rank > 1 else ""
+        row |= {f"label{ending}": label, f"probability{ending}": round(probability, 6)}
+    row |= {"unfamiliar": yes_or_no(item.unfamiliar), "trained_on": yes_or_no(item.trained_on)}
+    if item.similarity is not None:
+        names = item.likely_set[:_MOST_IN_A_CELL] + (
+            ("…",) if item.likely_set[_MOST_IN_A_CELL:] else ()
+        )
+        row |= {"similarity": round(item.similarity, 4), "likely_set": "; ".join(names)}
+        row["set_size"] = len(item.likely_set)
+    if item.box:
+        row |= {"leaf": item.leaf, **dict(zip(("left", "top", "right", "bottom"), item.box))}
+    else:
+        row["leaves"] = len(item.views)
+    if item.group is not None:
+        row["group"] = item.group
+    return with_carried(row, item.cells)
+
+
+def as_table(predictions: Iterable[Prediction]) -> tuple[list[str], Iterator[Sequence[Cell]]]:
+    """The header and rows of those that have an answer. With none, the header is empty."""
+    rows = (_row(item) for item in predictions if item.error is None)
+    if (first := next(rows, None)) is None:
+        return [], iter([])
+    return list(first), ([row.get(name, "") for name in first] for row in chain([first], rows))

@@ -1,0 +1,1 @@
+"""Finding the leaves on a sheet, and cutting each one out."""

@@ -1,0 +1,28 @@
+"""A picture without its leaves, to learn what its background gives away."""
+
+import cv2
+import numpy as np
+
+from gaeor_mm.scans.images import opened
+from gaeor_mm.scans.leaves.cutting import working_copy
+from gaeor_mm.scans.leaves.finding import WORKING_SIDE, find_leaves
+from gaeor_mm.scans.leaves.shapes import disc
+from gaeor_mm.scans.views import View
+
+_COARSE = 48  # pixels a side of the copy that fills the holes
+
+
+def background(path: str, size: int) -> list[View]:
+    """Each leaf and its shadow is painted over with the ground around it, which hides its shape."""
+    with opened(path, at_least=WORKING_SIDE) as image:
+        pixels = working_copy(image)
+    holes = np.zeros(pixels.shape[:2], np.uint8)
+    for leaf in find_leaves(pixels).leaves:
+        holes |= leaf.filled(holes.shape)
+    pixels = cv2.resize(pixels, (size, size), interpolation=cv2.INTER_AREA)
+    holes = cv2.dilate(cv2.resize(holes, (size, size)), disc(size // 40 + 1))
+    coarse, gaps = (
+        cv2.resize(a, (_COARSE,) * 2, interpolation=cv2.INTER_AREA) for a in (pixels, holes * 255)
+    )
+    ground = cv2.resize(cv2.inpaint(coarse, gaps, 3, cv2.INPAINT_TELEA), (size, size))
+    return [View(np.where(holes[..., None], ground, pixels), (0, 0, size, size))]

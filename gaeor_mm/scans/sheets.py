@@ -1,0 +1,157 @@
+"""Rows of cells in and out of CSV, TSV and Excel files."""
+
+import csv
+import io
+import re
+import shutil
+import tempfile
+import warnings
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from gaeor_mm.errors import InputError
+from gaeor_mm.scans.text import read_text
+from gaeor_mm.utils.files import PathLike, whole_file
+from gaeor_mm.utils.outputs import IsOurs
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
+Rows = Iterator[tuple[int, list[str]]]  # each with its line's number
+Cell = str | float | int | None
+_FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
+
+
+def _guard(cell: Cell) -> Cell:
+    """An apostrophe keeps a spreadsheet from running text as a formula."""
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def _unguard(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def _text_rows(path: Path, text: str, delimiter: str) -> Rows:
+    reader = csv.reader(io.StringIO(text, None), delimiter=delimiter, skipinitialspace=True)
+    try:
+        for row in reader:
+            if any(cells := [_unguard(cell.strip()) for cell in row]):
+                yield reader.line_num, cells
+    except csv.Error as error:
+        raise InputError(f"{path}: is not a CSV or TSV table: {error}") from error
+
+
+def _shown(cell: Any) -> str:
+    """A workbook's cell as Excel shows it, so that 7 formatted as 007 stays 007."""
+    value = cell.value
+    if isinstance(value, int | float) and not isinstance(value, bool) and value == int(value):
+        padded = re.fullmatch("0+", cell.number_format or "")
+        return str(int(value)).zfill(len(padded[0]) if padded else 1)
+    return "" if value is None else str(value).strip().removesuffix(" 00:00:00")
+
+
+def readings(path: Path, notes: list[str]) -> dict[str, Rows]:
+    """The ways to read a file as rows: each sheet of a workbook, or each separator in text."""
+    if path.suffix.lower() not in (".xlsx", ".xlsm"):
+        text = read_text(path, notes)
+        return {delimiter: _text_rows(path, text, delimiter) for delimiter in ",;\t|"}
+    from openpyxl import load_workbook
+
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # on styles and extensions that it cannot keep
+            book = load_workbook(io.BytesIO(path.read_bytes()), data_only=True)
+    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
+        raise InputError(f"{path}: is damaged, or not an Excel workbook") from error
+
+    def rows(sheet: Any) -> Rows:
+        for line, row in enumerate(sheet.iter_rows(), start=1):
+            if any(cells := [_shown(cell) for cell in row]):
+                yield line, cells
+
+    return {sheet.title: rows(sheet) for sheet in book.worksheets}
+
+
+def _delimiter(path: PathLike) -> str:
+    return "\t" if Path(path).suffix.lower() == ".tsv" else ","
+
+
+def _write_rows(file: Any, header: Sequence[str], rows: Iterable[Any], delimiter: str) -> None:
+    csv.writer(file, delimiter=delimiter).writerow(map(_guard, header))
+    writer = csv.writer(file, delimiter=delimiter, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerows(map(_guard, row) for row in rows)
+
+
+def _write_text(scratch: Path, header: Sequence[str], rows: Iterable[Any], delimiter: str) -> None:
+    options: dict[str, Any] = {"errors": "surrogateescape", "newline": ""}
+    with tempfile.TemporaryFile("w+", encoding="utf-8", dir=scratch.parent, **options) as draft:
+        _write_rows(draft, header, rows, delimiter)
+        draft.seek(0)
+        # Excel needs the byte order mark to show accents. Without any, it would only trip programs.
+        encoding = "utf-8" if all(line.isascii() for line in draft) else "utf-8-sig"
+        draft.seek(0)
+        with scratch.open("w", encoding=encoding, **options) as file:
+            shutil.copyfileobj(draft, file)
+
+
+def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> bytes:
+    """A table for a page to offer as a download."""
+    text = io.StringIO(newline="")
+    _write_rows(text, header, rows, ",")
+    return text.getvalue().encode("utf-8" if text.getvalue().isascii() else "utf-8-sig", "replace")
+
+
+def _write_workbook(scratch: Path, header: Sequence[str], rows: Iterable[Any]) -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+
+    book = Workbook(write_only=True)
+    book.properties.creator = "gaeor"
+    sheet = book.create_sheet("gaeor")
+    sheet.freeze_panes = "A2"
+
+    def cell(value: Cell) -> Any:
+        if not isinstance(value, str):
+            return value
+        text = ILLEGAL_CHARACTERS_RE.sub("?", value).encode(errors="replace").decode()
+        made = WriteOnlyCell(sheet, text)
+        made.data_type = "s"  # or it would be a formula if it starts like one
+        return made
+
+    sheet.append([cell(name) for name in header])
+    for row in rows:
+        sheet.append([cell(value) for value in row])
+    book.save(scratch)
+
+
+def write_table(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """In the format of its name. The file appears when all of it is written."""
+    with whole_file(path) as scratch:
+        if Path(path).suffix.lower() == ".xlsx":
+            _write_workbook(scratch, header, rows)
+        else:
+            _write_text(scratch, header, rows, _delimiter(path))
+
+
+def table_starting(*columns: str) -> IsOurs:
+    """Knows a command's tables by their first columns, unless a spreadsheet saved them since."""
+
+    def is_ours(path: Path) -> bool:
+        try:
+            if path.suffix.lower() == ".xlsx":
+                with zipfile.ZipFile(path) as book:
+                    unsaved = b"lastModifiedBy" not in book.read("docProps/core.xml")
+                header = next(readings(path, [])["gaeor"])[1]
+                return unsaved and tuple(header[: len(columns)]) == columns
+            text = path.read_bytes().decode("utf-8-sig", "surrogateescape")
+            lines, delimiter = io.StringIO(text, ""), _delimiter(path)
+            header = next(csv.reader(lines, delimiter=delimiter))
+            # A spreadsheet leaves out the quotes that we put around all text.
+            rows = list(csv.reader(lines, delimiter=delimiter, quoting=csv.QUOTE_NONNUMERIC))
+            return tuple(header[: len(columns)]) == columns and {len(r) for r in rows} <= {
+                len(header)
+            }
+        except (ValueError, KeyError, StopIteration, csv.Error, zipfile.BadZipFile):
+            return False
+
+    return is_ours
