@@ -130,7 +130,7 @@ def test_fit_calibrates_only_on_images_that_are_new_to_its_base(
 def test_fit_takes_one_image_a_class(gaeor_run, tmp_path):
     paths = [noise(tmp_path / f"data/{label}/1.png", seed) for seed, label in enumerate("ab")]
     result = apis.fit(tmp_path / "data", tmp_path / "m.safetensors", base=gaeor_run["model"])
-    assert result["untested_classes"] == ["a", "b"] and "uncalibrated" in result["notes"][1]
+    assert result["untested_classes"] == ["a", "b"] and "uncalibrated" in " ".join(result["notes"])
     assert [item.labels[0] for item in apis.predict(result["model"], paths)] == ["a", "b"]
 
 

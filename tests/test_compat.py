@@ -14,6 +14,7 @@ from support import finish, start
 
 from gaeor_mm.compat import runner as compat
 from gaeor_mm.compat.distributed import start_process_group
+from gaeor_mm.datasets import ImageSet
 from gaeor_mm.weights.stored import read_stored
 
 
@@ -92,3 +93,10 @@ def test_hue_turns_either_way(turn, bgr):
 
     red = np.full((2, 2, 3), (0, 0, 255), np.uint8)
     assert np.abs(mmcv.adjust_hue(red, turn, backend="pillow")[0, 0] - np.array(bgr)).max() < 10
+
+
+def test_a_subset_copies_its_data_set_as_it_is_now(leaves):
+    dataset = ImageSet(str(leaves))
+    dataset.get_subset([0])
+    dataset.catalog.notes.append("new")
+    assert dataset.get_subset([0]).catalog.notes == ["new"]

@@ -228,3 +228,12 @@ def test_a_fit_of_leaves_exports_and_predicts_without_torch(gaeor_run, sheets, t
     )
     whole = apis.fit(sheets, tmp_path / "m.safetensors", base=gaeor_run["model"], whole_image=True)
     assert not apis.load_model(whole["model"]).card.preprocess.leaves
+
+
+def test_a_calibrated_fit_scores_the_same_through_test(gaeor_run, swin_config, sheets, tmp_path):
+    fitted = apis.fit(sheets, tmp_path / "m.safetensors", base=gaeor_run["model"])
+    tested = apis.test(swin_config, fitted["model"], sheets, tmp_path)
+    assert apis.load_model(fitted["model"]).card.calibration
+    assert (tested["top1"], tested["ece"]) == pytest.approx(
+        (fitted["top1"], fitted["ece"]), abs=1e-4
+    )

@@ -20,9 +20,8 @@ SHIPPED = sorted(
 
 
 def same_scores(first, second):
-    return all(
-        first[key] == pytest.approx(second[key]) for key in ("top1", "top5", "ece", "images")
-    )
+    keys = ("top1", "top5", "ece", "images")
+    return all(first[key] == pytest.approx(second[key], abs=1e-6) for key in keys)
 
 
 @pytest.mark.parametrize("name", SHIPPED)

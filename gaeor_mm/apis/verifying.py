@@ -9,8 +9,8 @@ from typing_extensions import Unpack
 from gaeor_mm.errors import InputError, listing
 from gaeor_mm.evaluation.answers import Calibration, verdict
 from gaeor_mm.inference.opening import ModelSource, name_of, open_predictor
-from gaeor_mm.inference.predictions import places_by, pool, shared_cells
-from gaeor_mm.inference.predictor import BATCH, Looks, Predictor
+from gaeor_mm.inference.predictions import Pooled, places_by, pool, shared_cells
+from gaeor_mm.inference.predictor import BATCH, Predictor
 from gaeor_mm.inference.tables import with_carried, yes_or_no
 from gaeor_mm.scans.catalog import Choices, Sample
 from gaeor_mm.scans.reader import read_catalog
@@ -56,13 +56,13 @@ def _out_of_fold(
     )
 
 
-def _judge(predictor: Predictor, samples: Sequence[Sample], looks: Looks | InputError) -> Verdict:
-    card, claim = predictor.card, samples[0].label
+def _judge(predictor: Predictor, samples: Sequence[Sample], pooled: Pooled) -> Verdict:
+    card, claim, looks = predictor.card, samples[0].label, pooled.looks
     assert card.calibration is not None
     base = Verdict("; ".join(s.path for s in samples), claim, "unsure", group=samples[0].group)
     if isinstance(looks, InputError):
         return base._replace(error=str(looks))
-    base = base._replace(trained_on=any(sample.path in card.trained_on for sample in samples))
+    base = base._replace(trained_on=pooled.trained_on)
     held = [row for s in samples if (row := card.held_out(s.path, claim)) is not None]
     if held:
         return _out_of_fold(base, np.array(held), card.classes, card.calibration)
@@ -122,9 +122,9 @@ def verify(
 
     members = places_by(by == "group" and s.group and (s.group, s.label) for s in samples)
     verdicts, rows = [], []
-    for places, looks in pool(predictor, [sample.path for sample in samples], members, BATCH):
-        verdicts.append(_judge(predictor, [samples[place] for place in places], looks))
-        cells = shared_cells(catalog, places)
+    for pooled in pool(predictor, [sample.path for sample in samples], members, BATCH):
+        verdicts.append(_judge(predictor, [samples[place] for place in pooled.places], pooled))
+        cells = shared_cells(catalog, pooled.places)
         own = tuple((name, value) for name, value in cells if name.casefold() != "label")
         rows.append(with_carried(_row(verdicts[-1]), own))
     if out:

@@ -96,10 +96,14 @@ def cycle_stand_in_loaders() -> None:
 
 def patch_mmpretrain() -> None:
     import mmcv
+    from mmengine.dataset import BaseDataset
     from mmpretrain.utils import dependency
 
     dependency.WITH_MULTIMODAL = False  # Those models fail to import beside a current transformers.
     mmcv.adjust_hue = _adjust_hue
+    # Its default memo is shared by all calls, so a subset could get parts of a data set long gone.
+    copy = BaseDataset._copy_without_annotation
+    BaseDataset._copy_without_annotation = lambda self, memo=None: copy(self, memo or {})
 
 
 def _adjust_hue(img: np.ndarray, hue_factor: float, backend: str | None = None) -> np.ndarray:

@@ -4,7 +4,6 @@ import copy
 from dataclasses import dataclass, replace
 from enum import Enum
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -33,7 +32,7 @@ from gaeor_mm.errors import InputError
 from gaeor_mm.scans.learned import Learned
 from gaeor_mm.scans.preprocess import are_leaves_on_a_ground
 from gaeor_mm.utils.devices import choose_for_training
-from gaeor_mm.weights.card import ModelCard
+from gaeor_mm.weights.card import ConfigDict, ModelCard
 from gaeor_mm.weights.describing import describe
 from gaeor_mm.weights.model_file import build_described, require_sound
 from gaeor_mm.weights.stored import read_stored
@@ -49,7 +48,7 @@ class Purpose(Enum):
 class RunPlan:
     purpose: Purpose
     cfg: Config  # as the run follows it, in plain values; this is what the work folder keeps
-    parts: dict[str, Any]  # what the Runner is given in place of the config's own entries
+    parts: ConfigDict  # what the Runner is given in place of the config's own entries
     device: str
     precision: str
     start: Start | None
@@ -86,7 +85,7 @@ def _decide_purpose(cfg: Config, start: Start | None) -> Purpose:
     return Purpose.TRAIN if _has_data(loader) else Purpose.TEST
 
 
-def _has_data(loader: dict[str, Any]) -> bool:
+def _has_data(loader: ConfigDict) -> bool:
     dataset = next(plain_configs(loader["dataset"]))
     return dataset["type"] != "ImageSet" or dataset.get("data_root") is not None
 
@@ -114,7 +113,7 @@ def _storable_card(cfg: Config, data: RunData, seen: Learned) -> ModelCard:
     return card
 
 
-def _settle_test(cfg: Config, start: Start | None) -> tuple[dict[str, Any] | None, list[str]]:
+def _settle_test(cfg: Config, start: Start | None) -> tuple[ConfigDict | None, list[str]]:
     """Make the config a test's. Returns the wrapper for test-time augmentation, and any notes."""
     if start is None:
         raise InputError("there is no model to test: set load_from")
@@ -150,16 +149,19 @@ def _finds_leaves(cfg: Config, data: RunData, trained: Start | None) -> bool:
     return bool(asked or load.get("leaves"))
 
 
-def _pooling_leaves(cfg: Config, data: RunData, split: str) -> list[dict[str, Any]]:
-    """A split's metrics, with ``Scores`` told which leaves make up each image."""
-    assert data.leaves is not None
-    index = {name: label for label, name in enumerate(data.classes)}
-    images = [(index[sample.label], data.leaves[sample.path]) for sample in data.samples[split]]
-    metrics = settling.metrics_of(cfg[f"{split}_evaluator"])
-    return [{**m, "images": images} if m["type"] == "Scores" else m for m in metrics]
+def _evaluator(cfg: Config, data: RunData, split: str, card: ModelCard | None) -> list[ConfigDict]:
+    """A split's metrics, with ``Scores`` told how to answer as ``predict`` does with this card."""
+    metrics, options = settling.metrics_of(cfg[f"{split}_evaluator"]), {}
+    if card and card.calibration:
+        options = {"calibration": list(card.calibration), "unfamiliar_below": card.unfamiliar_below}
+    if options or data.leaves:
+        index, leaves = {name: label for label, name in enumerate(data.classes)}, data.leaves or {}
+        images = [(index[s.label], leaves.get(s.path, 1)) for s in data.samples[split]]
+        return [{**m, **options, "images": images} if m["type"] == "Scores" else m for m in metrics]
+    return metrics
 
 
-def _model_part(cfg: Config, start: Start | None, wrapper: dict[str, Any] | None) -> dict[str, Any]:
+def _model_part(cfg: Config, start: Start | None, wrapper: ConfigDict | None) -> ConfigDict:
     model = copy.deepcopy(cfg.model)
     if start is not None:
         forget_pretrained(model["backbone"])
@@ -201,11 +203,12 @@ def plan_run(config: Config) -> RunPlan:
     notes += settling.settle_checkpoints(cfg, data.has_own_val)
 
     parts = {"model": _model_part(cfg, start, wrapper), "resume": purpose is Purpose.RESUME}
+    fitted = start.card if start and cfg.model.type == "PooledClassifier" and not wrapper else None
     for split in settling.loaders_of(cfg):
         if split in data.datasets:
             parts[f"{split}_dataloader"] = loader_for_rank(cfg, split, data.datasets[split], device)
-            if split != "train" and data.leaves:
-                parts[f"{split}_evaluator"] = _pooling_leaves(cfg, data, split)
+            if split != "train":
+                parts[f"{split}_evaluator"] = _evaluator(cfg, data, split, fitted)
         else:
             parts |= dict.fromkeys(f"{split}_{key}" for key in ("dataloader", "cfg", "evaluator"))
     if purpose is Purpose.TEST:

@@ -42,8 +42,9 @@ def _fit_block(vectors: Tensor, labels: Tensor, classes: int) -> tuple[Whitening
         scatter += residuals.T @ residuals
     scatter /= len(vectors)
     isotropic = (scatter.diagonal().mean() + 1e-6) * torch.eye(width)
-    root = torch.linalg.cholesky((1 - SHRINKAGE) * scatter + SHRINKAGE * isotropic).float()
-    weight = torch.linalg.solve_triangular(root, torch.diag(1 / spread), upper=False)
+    root = torch.linalg.cholesky((1 - SHRINKAGE) * scatter + SHRINKAGE * isotropic)
+    weight = torch.linalg.solve_triangular(root, torch.diag(1 / spread).double(), upper=False)
+    weight = weight.float()
     whitened = F.normalize((means - centre) @ weight.T, dim=1) * (counts > 0)
     return Whitening(weight, -weight @ centre), whitened
 

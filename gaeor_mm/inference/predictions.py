@@ -8,7 +8,7 @@ import numpy as np
 
 from gaeor_mm.errors import InputError
 from gaeor_mm.evaluation.answers import likely_set
-from gaeor_mm.inference.predictor import Looks, Predictor
+from gaeor_mm.inference.predictor import Looks, Predictor, through_network
 from gaeor_mm.scans.catalog import Catalog
 from gaeor_mm.scans.views import Box, View
 from gaeor_mm.weights.card import ModelCard
@@ -46,38 +46,49 @@ def limits_of(card: ModelCard) -> list[str]:
     return []
 
 
-def _describe(predictor: Predictor, looks: Looks, paths: Sequence[str], top_k: int) -> Prediction:
-    card, said = predictor.card, predictor.answer([output for _, output in looks])
-    best = np.argsort(-said.probabilities, kind="stable")[:top_k]
-    likely = likely_set(said.probabilities, card.calibration) if card.calibration else best[:0]
-    return Prediction(
-        "; ".join(paths),
-        [card.classes[index] for index in best],
-        said.probabilities[best].tolist(),
-        said.unfamiliar,
-        similarity=None if said.similarities is None else float(said.similarities[best[0]]),
-        likely_set=tuple(card.classes[index] for index in likely),
-        trained_on=any(path in card.trained_on for path in paths),
-        views=tuple(view for view, _ in looks),
-    )
+class Pooled(NamedTuple):
+    places: list[int]  # of the images, among the paths
+    looks: Looks | InputError  # all their leaves, or why one image has none
+    trained_on: bool = False
 
 
 def pool(
-    predictor: Predictor, paths: Sequence[str], members: Iterable[list[int]], batch_size: int
-) -> Iterator[tuple[list[int], Looks | InputError]]:
-    """For each list of places: each path that failed, and then the rest with their leaves."""
-    members = list(members)
-    results = predictor.run([paths[place] for places in members for place in places], batch_size)
+    predictor: Predictor, paths: Sequence[str], members: Sequence[list[int]], batch_size: int
+) -> Iterator[Pooled]:
+    """For each list of places: each image that failed, and then the rest together."""
+    learned = set()
+
+    def load(path: str) -> list[View]:
+        if path in predictor.card.trained_on:
+            learned.add(path)
+        return predictor.views(path)
+
+    ordered = [paths[place] for places in members for place in places]
+    results = through_network(load, predictor.forward, ordered, batch_size, "Predicting")
     for places in members:
         read, leaves = [], []
         for place, looks in zip(places, results):
             if isinstance(looks, InputError):
-                yield [place], looks
+                yield Pooled([place], looks)
             else:
                 read.append(place)
                 leaves += looks
         if read:
-            yield read, leaves
+            yield Pooled(read, leaves, any(paths[place] in learned for place in read))
+
+
+def _answered(base: Prediction, predictor: Predictor, looks: Looks, top_k: int) -> Prediction:
+    card, said = predictor.card, predictor.answer([output for _, output in looks])
+    best = np.argsort(-said.probabilities, kind="stable")[:top_k]
+    likely = likely_set(said.probabilities, card.calibration) if card.calibration else best[:0]
+    return base._replace(
+        labels=[card.classes[index] for index in best],
+        probabilities=said.probabilities[best].tolist(),
+        unfamiliar=said.unfamiliar,
+        similarity=None if said.similarities is None else float(said.similarities[best[0]]),
+        likely_set=tuple(card.classes[index] for index in likely),
+        views=tuple(view for view, _ in looks),
+    )
 
 
 def places_by(keys: Iterable[object]) -> list[list[int]]:
@@ -102,13 +113,16 @@ def predictions(
     """``by`` is ``"leaf"``, ``"image"`` or ``"group"``."""
     samples = catalog.samples
     members = places_by(sample.group if by == "group" else "" for sample in samples)
-    for places, looks in pool(predictor, [s.path for s in samples], members, batch_size):
-        paths, cells = [samples[place].path for place in places], shared_cells(catalog, places)
+    for places, looks, trained_on in pool(
+        predictor, [s.path for s in samples], members, batch_size
+    ):
+        path, cells = "; ".join(samples[n].path for n in places), shared_cells(catalog, places)
+        group = samples[places[0]].group if by == "group" else None
+        base = Prediction(path, [], [], trained_on=trained_on, group=group, cells=cells)
         if isinstance(looks, InputError):
-            yield Prediction(paths[0], [], [], error=str(looks), cells=cells)
+            yield base._replace(error=str(looks))
         elif by == "leaf":
             for leaf, look in enumerate(looks, start=1):
-                yield _describe(predictor, [look], paths, top_k)._replace(leaf=leaf, cells=cells)
+                yield _answered(base._replace(leaf=leaf), predictor, [look], top_k)
         else:
-            group = samples[places[0]].group if by == "group" else None
-            yield _describe(predictor, looks, paths, top_k)._replace(group=group, cells=cells)
+            yield _answered(base, predictor, looks, top_k)

@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from mmpretrain.models import ImageClassifier
 from mmpretrain.registry import MODELS
+from mmpretrain.structures import DataSample
 from torch import Tensor
 
 from gaeor_mm.models.necks.stage_pooling import normed_cells, pool_stages
@@ -70,3 +71,13 @@ class PooledClassifier(ImageClassifier):
             return self.backbone(inputs)
         embeddings = self.neck(torch.cat(self.blocks(inputs), dim=1))
         return embeddings if stage == "pre_logits" else (embeddings,)
+
+    def predict(
+        self, inputs: Tensor, data_samples: list[DataSample] | None = None, **kwargs: Any
+    ) -> list[DataSample]:
+        """With the ``logits`` and ``embedding`` that calibration and pooling need."""
+        features = self.extract_feat(inputs)
+        samples = self.head.predict(features, data_samples, **kwargs)
+        for sample, logits, embedding in zip(samples, self.head(features), features[0]):
+            sample.set_data({"logits": logits, "embedding": embedding})
+        return samples
