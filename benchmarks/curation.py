@@ -85,7 +85,9 @@ def swaps(features: FeatureSet, rng: np.random.Generator) -> Figures:
         samples[place] = samples[place]._replace(label=str(rng.choice(others)))
         swapped.add(samples[place].path)
     changed = replace(features, samples=samples)
-    top = {found.sample.path for found in suspects(changed, cross_validate(changed))[: count // 10]}
+    top = {
+        found.sample.path for found in suspects(changed, cross_validate(changed)[0])[: count // 10]
+    }
     return {
         "Swapped labels in the top tenth of suspects, %": 100 * len(top & swapped) / len(swapped)
     }

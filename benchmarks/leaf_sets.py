@@ -72,6 +72,7 @@ class Fitted:
         assert found.calibration is not None
         self.calibration: Calibration = found.calibration
         self.head, self.classes = fit_head(features), features.classes
+        self.roots = self.head.roots(found.shares)
         self.floor = found.calibration.scale * unfamiliar_cosine(found.held)
 
     def answer(self, features: FeatureSet, images: Sequence[int]) -> Answer | None:
@@ -79,8 +80,8 @@ class Fitted:
         vectors = features.vectors[torch.isin(features.images, torch.tensor(images))]
         if not len(vectors):
             return None
-        embeddings = self.head.embed(vectors)
-        logits = self.calibration.scale * embeddings @ self.head.prototypes.T
+        embeddings = self.head.units(vectors) * self.roots
+        logits = self.calibration.scale * (embeddings * self.roots) @ self.head.means.T
         return answer(list(logits.numpy()), list(embeddings.numpy()), self.calibration, self.floor)
 
     def hits(self, features: FeatureSet) -> np.ndarray:

@@ -13,6 +13,7 @@ from gaeor_mm.features.discriminant import fit_head
 from gaeor_mm.features.feature_set import FeatureSet
 from gaeor_mm.features.fitting import validate
 from gaeor_mm.features.validation import HeldOut, bin_sizes, cross_validate
+from gaeor_mm.models import BlockWhitening
 from gaeor_mm.models.classifiers.pooled import leaf_statistics
 from gaeor_mm.scans.catalog import Sample
 from gaeor_mm.scans.fingerprints import LENGTH
@@ -45,7 +46,7 @@ def test_each_block_gives_the_cosine_under_its_inverse_covariance():
             ]
         )
     head = fit_head(features)
-    assert np.allclose(head.embed(features.vectors) @ head.prototypes.T, expected / 2, atol=1e-4)
+    assert np.allclose(head.units(features.vectors) @ head.means.T, expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("together", ["leaves", "group", "copies"])
@@ -57,14 +58,16 @@ def test_cross_validation_never_scores_what_it_saw(together):
         prints = features.fingerprints.repeat(2, axis=0)
         prints = prints if together == "copies" else (50 * torch.randn(200, LENGTH)).half().numpy()
         features = replace(features, images=torch.arange(200), samples=pairs, fingerprints=prints)
-    held = cross_validate(features)
+    held, _ = cross_validate(features)
     assert held.images.tolist() == list(range(len(features.samples)))
     assert (held.rank == 0).float().mean() < 0.15
 
 
 @pytest.mark.parametrize("classes", [6, 700])
-def test_out_of_fold_rows_are_what_predicting_with_each_folds_fit_says(classes):
+def test_out_of_fold_rows_are_what_predicting_with_each_folds_fit_says(classes, monkeypatch):
     features = clusters(classes, each=3, leaves=2, widths=(12, 7))
+    shares = torch.tensor([0.3, 0.7])
+    monkeypatch.setattr("gaeor_mm.features.validation.best_shares", lambda _: shares)
     found = validate(features)
     calibration = found.calibration
     floor = calibration.scale * np.quantile(found.held.own.maximum(found.held.rivals[:, 0]), 0.05)
@@ -74,8 +77,8 @@ def test_out_of_fold_rows_are_what_predicting_with_each_folds_fit_says(classes):
     for fold in fold_of.unique():
         head = fit_head(features, fold_of[features.images] != fold)
         for image in (fold_of[:18] == fold).nonzero()[:, 0].tolist():
-            embedded = head.embed(features.vectors[2 * image : 2 * image + 2])
-            logits = calibration.scale * embedded @ head.prototypes.T
+            embedded = head.units(features.vectors[2 * image : 2 * image + 2]) * head.roots(shares)
+            logits = calibration.scale * embedded @ (head.means * head.roots(shares)).T
             said = answer(logits.numpy(), embedded.numpy(), calibration, floor)
             row, stated = found.rows[image], said.probabilities
             assert (row["predicted"], row["unfamiliar"]) == (stated.argmax(), said.unfamiliar)
@@ -83,6 +86,23 @@ def test_out_of_fold_rows_are_what_predicting_with_each_folds_fit_says(classes):
             assert (row["confidence"], row["own"]) == pytest.approx(
                 (stated.max(), stated[image // 3]), rel=1e-3
             )
+
+
+def test_a_block_of_noise_gets_a_small_share_and_the_neck_follows_it():
+    features = clusters(40, widths=(12, 12))
+    features.vectors[:, 12:] = torch.randn(200, 12)
+    _, shares = cross_validate(features)
+    assert shares.sum() == pytest.approx(1) and shares[1] < 0.15
+    head, neck = fit_head(features), BlockWhitening(features.widths)
+    neck.set_whitening(head.blocks, shares)
+    torch.testing.assert_close(
+        neck(features.vectors), head.units(features.vectors) * head.roots(shares)
+    )
+
+
+def test_weighing_many_blocks_of_noise_gains_no_score():
+    features = clusters(30, each=2, noise=50, widths=(4,) * 40)
+    assert (cross_validate(features)[0].rank < 5).float().mean() < 0.3
 
 
 @pytest.mark.parametrize("classes", [2, 101, 102, 1938, 20_000])

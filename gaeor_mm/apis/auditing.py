@@ -82,7 +82,7 @@ def audit(
     notes = [*findings.problems, *findings.notes, *notes, *passed_over, *found.fold_notes]
     scores = result(found.scored(features.samples), features.classes, catalog, notes)
     scores["cross_validated"] = True
-    similarities = collection.class_similarities(features)
+    similarities = collection.class_similarities(features, found.shares)
     audited = Audit(
         scores,
         background_score(extractor, features) if leaves and scores["top1"] is not None else None,

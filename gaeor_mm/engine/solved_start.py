@@ -57,9 +57,9 @@ def solve_start(
     images = torch.repeat_interleave(torch.tensor([views * len(own) for own in found]))
     fingerprints = np.array([findings.fingerprints[path] for path in paths])
     features = FeatureSet(vectors, images, (vectors.shape[1],), samples, fingerprints, card.classes)
-    held = cross_validate(features, asked=torch.arange(len(vectors)) % views == 0)
+    held, shares = cross_validate(features, asked=torch.arange(len(vectors)) % views == 0)
     # Not raised by ``as_if_complete``, since training goes on to make the model surer.
-    set_head(model, fit_head(features), best_scale(held, len(card.classes)))
+    set_head(model, fit_head(features), shares, best_scale(held, len(card.classes)))
     for parameter in (*model.neck.parameters(), *model.head.parameters()):
         dist.broadcast(parameter.data)  # Unlike processors would round differently.
     print_log("Solved the head in closed form, to start from", "current")

@@ -14,6 +14,7 @@ UNCALIBRATED_SCALE = 20.0
 FALSE_ALARMS = 0.05  # the share of held-out images that count as unfamiliar, or as mismatches
 COVERAGE = 0.9  # of the likely set
 STRANGERS = 0.05  # the share of images that is expected to be of no known class
+_LOG_LOSS = 0.1  # its weight beside the Brier score
 _ENOUGH = 4000  # images to search on
 _SCALES = (0.0, math.log(300))  # as logarithms
 
@@ -44,14 +45,19 @@ def _sizes(classes: int) -> Tensor:
     return torch.tensor([1, 1, *bin_sizes(classes)], dtype=torch.float32)
 
 
-def _brier(held: HeldOut, classes: int, scale: float, stranger: float, truth: int) -> float:
-    """Under the log loss, a few hopeless images would make all the others too unsure."""
-    stated = probabilities(held, classes, scale, stranger)
+def _cost(held: HeldOut, classes: int, scale: float, stranger: float, truth: int) -> float:
+    """The Brier score, with a little of the log loss.
+
+    Under the log loss alone, a few hopeless images would make all the others too unsure. Without
+    any, a small set could be fitted by stating nothing but 0 and 1.
+    """
+    stated, sizes = probabilities(held, classes, scale, stranger), _sizes(classes)
     # Platt's smoothing: without it, a handful of images, all right, would imply certainty.
     doubt = 1 / (len(stated) + 2)
     wanted = torch.full_like(stated[0], doubt / classes)
     wanted[truth] += 1 - doubt
-    return float(((stated - wanted).square() @ _sizes(classes)).mean())
+    costs = (stated - wanted).square() - _LOG_LOSS * wanted * stated.clamp_min(1e-30).log()
+    return float((costs @ sizes).mean())
 
 
 def _some(held: HeldOut) -> HeldOut:
@@ -59,11 +65,11 @@ def _some(held: HeldOut) -> HeldOut:
 
 
 def best_scale(held: HeldOut, classes: int) -> float:
-    """The factor that makes cosines the logits with the best Brier score, among known classes."""
+    """The factor that makes cosines the logits with the least cost, among known classes."""
     if not len(held.own):
         return UNCALIBRATED_SCALE
     some = _some(held)
-    found = minimize_scalar(lambda x: _brier(some, classes, math.exp(x), -1e4, 1), bounds=_SCALES)
+    found = minimize_scalar(lambda x: _cost(some, classes, math.exp(x), -1e4, 1), bounds=_SCALES)
     return math.exp(found.x)
 
 
@@ -74,17 +80,18 @@ def unfamiliar_cosine(held: HeldOut) -> float:
 def calibrate(held: HeldOut, classes: int) -> Calibration:
     """For the fit to all the images. Without its own class, each also stands for a stranger."""
     known = _some(as_if_complete(held))
+    floor = unfamiliar_cosine(held)  # Above it, "none of these" never comes first.
     strangers = known._replace(own=torch.full_like(known.own, -1e3))
 
     def settings(point: np.ndarray) -> tuple[float, float]:
         scale = math.exp(np.clip(point[0], *_SCALES))
-        return scale, scale * float(point[1])
+        return scale, scale * min(float(point[1]), floor)
 
     def cost(point: np.ndarray) -> float:
-        usual = _brier(known, classes, *settings(point), truth=1)
-        return usual + STRANGERS * (_brier(strangers, classes, *settings(point), truth=0) - usual)
+        usual = _cost(known, classes, *settings(point), truth=1)
+        return usual + STRANGERS * (_cost(strangers, classes, *settings(point), truth=0) - usual)
 
-    start = np.array([math.log(best_scale(known, classes)), float(known.rivals[:, 0].mean())])
+    start = np.array([math.log(best_scale(known, classes)), floor])
     simplex = start + np.array([[0, 0], [0.2, 0], [0, -0.05]])
     options = {"initial_simplex": simplex, "xatol": 1e-3, "fatol": 1e-6, "maxfev": 150}
     scale, stranger = settings(minimize(cost, start, method="Nelder-Mead", options=options).x)

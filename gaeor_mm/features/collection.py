@@ -36,8 +36,9 @@ def suspects(features: FeatureSet, held: HeldOut) -> list[Suspect]:
     return sorted(found, key=lambda suspect: -suspect.margin)
 
 
-def class_similarities(features: FeatureSet) -> np.ndarray:
-    prototypes = fit_head(features).prototypes
+def class_similarities(features: FeatureSet, shares: torch.Tensor) -> np.ndarray:
+    head = fit_head(features)
+    prototypes = head.means * head.roots(shares)
     return (prototypes @ prototypes.T).numpy()
 
 

@@ -8,7 +8,6 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from gaeor_mm.features.feature_set import FeatureSet
-from gaeor_mm.models.necks.block_whitening import join_units
 
 SHRINKAGE = 0.3  # towards a multiple of the identity
 CHUNK = 1024  # vectors at a time
@@ -21,12 +20,18 @@ class Whitening(NamedTuple):
 
 class Head(NamedTuple):
     blocks: list[Whitening]
-    prototypes: Tensor  # (K, D): unit vectors, or 0 for a class without leaves
+    means: Tensor  # (K, D): a unit vector in each block, or 0 for a class without leaves
 
-    def embed(self, vectors: Tensor) -> Tensor:
-        """(N, D) features to unit vectors, whose products with the prototypes are the cosines."""
+    def units(self, vectors: Tensor) -> Tensor:
+        """(N, D) features, whitened to a unit vector in each block."""
         parts = vectors.float().split([len(block.bias) for block in self.blocks], dim=1)
-        return join_units([F.linear(part, *block) for part, block in zip(parts, self.blocks)])
+        return torch.cat(
+            [F.normalize(F.linear(p, *block)) for p, block in zip(parts, self.blocks)], 1
+        )
+
+    def roots(self, shares: Tensor) -> Tensor:
+        """(D,) factors that weigh the blocks, and make ``units`` and ``means`` unit vectors."""
+        return shares.sqrt().repeat_interleave(torch.tensor([len(b.bias) for b in self.blocks]))
 
 
 def _fit_block(vectors: Tensor, labels: Tensor, classes: int) -> tuple[Whitening, Tensor]:
@@ -54,9 +59,9 @@ def fit_head(features: FeatureSet, kept: Tensor | None = None) -> Head:
     rows = torch.arange(len(features.vectors)) if kept is None else kept.nonzero()[:, 0]
     labels, classes = features.labels[features.images[rows]], len(features.classes)
     head = Head([], torch.empty(classes, sum(features.widths)))
-    columns = (whole.split(features.widths, dim=1) for whole in (features.vectors, head.prototypes))
-    for vectors, prototypes in zip(*columns):
-        whitening, means = _fit_block(vectors[rows].float(), labels, classes)
+    columns = (whole.split(features.widths, dim=1) for whole in (features.vectors, head.means))
+    for vectors, means in zip(*columns):
+        whitening, whitened = _fit_block(vectors[rows].float(), labels, classes)
         head.blocks.append(whitening)
-        prototypes.copy_(means / len(features.widths) ** 0.5)
+        means.copy_(whitened)
     return head

@@ -92,5 +92,5 @@ def background_score(extractor: Model, features: FeatureSet) -> float:
     predictor = TorchPredictor(extractor_from(extractor, leaves=False, views=1).to(device))
     paths = [sample.path for sample in features.samples]
     vectors, images, widths = _vectors(predictor, partial(background, size=224), paths)
-    held = cross_validate(replace(features, vectors=vectors, images=images, widths=widths))
+    held, _ = cross_validate(replace(features, vectors=vectors, images=images, widths=widths))
     return 100 * float((held.rank == 0).float().mean())

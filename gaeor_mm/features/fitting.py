@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from gaeor_mm.evaluation.answers import Calibration
 from gaeor_mm.evaluation.scores import Outcome, no_answer
@@ -23,6 +24,7 @@ ENOUGH_TO_CALIBRATE = 30  # images that are new to a fine-tuned backbone, or els
 
 class Validation(NamedTuple):
     held: HeldOut
+    shares: Tensor  # of the blocks
     calibration: Calibration | None
     rows: np.ndarray  # OUT_OF_FOLD, for each sample
     fold_notes: list[str]  # on the score
@@ -69,26 +71,26 @@ def _rows(features: FeatureSet, held: HeldOut, calibration: Calibration | None) 
 
 def validate(features: FeatureSet, tuned: Sequence[bool] = ()) -> Validation:
     """Cross-validate and calibrate, without the images that the backbone was ``tuned`` on."""
-    held, notes, calibration = cross_validate(features), [], None
-    scorable = len(held.images)
-    if any(tuned):
-        held = held.only(~torch.tensor(tuned)[held.images])
-    fold_notes = _fold_notes(features, held)
-    if left_out := scorable - len(held.images):
+    asked = ~torch.tensor(tuned)[features.images] if any(tuned) else None
+    held, shares = cross_validate(features, asked)
+    fold_notes, notes, calibration = _fold_notes(features, held), [], None
+    if left_out := sum(tuned):
         fold_notes.append(f"left out images that the base trained on ({left_out})")
-    if scorable and len(held.images) >= min(ENOUGH_TO_CALIBRATE, scorable / 2):
+    if len(held.images) >= max(1, min(ENOUGH_TO_CALIBRATE, left_out)):
         calibration = calibrate(held, len(features.classes))
     else:
-        cause = "too few images are new to the base" if scorable else "no class has images to spare"
+        cause = "too few images are new to the base" if left_out else "no class has images to spare"
         notes.append(f"{cause}, so the probabilities are uncalibrated and nothing is flagged")
-    return Validation(held, calibration, _rows(features, held, calibration), fold_notes, notes)
+    return Validation(
+        held, shares, calibration, _rows(features, held, calibration), fold_notes, notes
+    )
 
 
-def set_head(model: Model, head: Head, scale: float) -> None:
+def set_head(model: Model, head: Head, shares: Tensor, scale: float) -> None:
     """Give a model's whitening neck and linear head the values of a fit."""
-    model.neck.set_whitening(head.blocks)
-    weight, bias = head.prototypes.mul_(scale), torch.zeros(len(head.prototypes))
-    model.head.fc.load_state_dict({"weight": weight, "bias": bias})
+    model.neck.set_whitening(head.blocks, shares)
+    model.head.fc.load_state_dict({"weight": head.means, "bias": torch.zeros(len(head.means))})
+    model.head.fc.weight.data *= scale * head.roots(shares).to(model.head.fc.weight)
 
 
 def finish(extractor: Model, features: FeatureSet, found: Validation, made_by: str) -> Model:
@@ -99,7 +101,7 @@ def finish(extractor: Model, features: FeatureSet, found: Validation, made_by: s
     fitted, calibration = fit_head(features), found.calibration
     model, device = extractor, next(extractor.parameters()).device
     model.neck, model.head = build_model(neck), build_model(head)
-    set_head(model, fitted, calibration.scale if calibration else UNCALIBRATED_SCALE)
+    set_head(model, fitted, found.shares, calibration.scale if calibration else UNCALIBRATED_SCALE)
     card = replace(
         model.card,
         classes=features.classes,

@@ -76,7 +76,8 @@ def split_named(name: str) -> str:
 
 def clean_name(name: str) -> str:
     """One spelling of a name: accents joined to their letters, and no invisible characters."""
-    visible = "".join(letter for letter in name if unicodedata.category(letter) != "Cf")
+    shown = (c for c in name if c.isspace() or unicodedata.category(c) not in ("Cf", "Cc"))
+    visible = "".join(shown)
     return unicodedata.normalize("NFC", " ".join(visible.split()))
 
 

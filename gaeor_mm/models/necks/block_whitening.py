@@ -10,29 +10,31 @@ from torch import Tensor, nn
 from gaeor_mm.models.precision import full_precision
 
 
-def join_units(parts: Sequence[Tensor]) -> Tensor:
-    """(B, d) blocks as one unit vector in which all weigh the same: its cosines are their mean."""
-    return torch.cat([F.normalize(part, dim=1) for part in parts], dim=1) / len(parts) ** 0.5
-
-
 @MODELS.register_module()
 class BlockWhitening(nn.Module):
-    """Whitens each block of a feature vector by itself. A linear head on top gives cosines.
+    """Whitens each block of a feature vector by itself, and joins them to a unit vector.
+
+    A linear head on top gives cosines, in which each block counts by its share.
 
     Args:
         widths: Of the blocks.
     """
 
+    shares: Tensor
+
     def __init__(self, widths: Sequence[int]) -> None:
         super().__init__()
         self.widths = list(widths)
         self.blocks = nn.ModuleList(nn.Linear(width, width) for width in widths)
+        self.register_buffer("shares", torch.full((len(widths),), 1 / len(widths)))
 
-    def set_whitening(self, blocks: Sequence[tuple[Tensor, Tensor]]) -> None:
+    def set_whitening(self, blocks: Sequence[tuple[Tensor, Tensor]], shares: Tensor) -> None:
+        self.shares.copy_(shares)
         for layer, (weight, bias) in zip(self.blocks, blocks, strict=True):
             layer.load_state_dict({"weight": weight, "bias": bias})
 
     @full_precision
     def forward(self, vectors: Tensor) -> Tensor:
         parts = vectors.split(self.widths, dim=1)
-        return join_units([layer(part) for layer, part in zip(self.blocks, parts)])
+        units = (F.normalize(layer(part)) for layer, part in zip(self.blocks, parts))
+        return torch.cat([unit * root for unit, root in zip(units, self.shares.sqrt())], dim=1)

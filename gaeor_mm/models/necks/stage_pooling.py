@@ -36,7 +36,7 @@ class StagePooling(nn.Module):
         super().__init__()
         self.whiten = nn.Linear(channels, channels)
 
-    def set_whitening(self, blocks: Sequence[tuple[Tensor, Tensor]]) -> None:
+    def set_whitening(self, blocks: Sequence[tuple[Tensor, Tensor]], shares: Tensor) -> None:
         ((weight, bias),) = blocks
         self.whiten.load_state_dict({"weight": weight, "bias": bias})
 

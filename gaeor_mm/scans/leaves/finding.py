@@ -69,6 +69,16 @@ class _Scene(NamedTuple):
         return float(np.linalg.norm(_colour(patch, self.ground.difference)))
 
 
+def _adds_a_label(scene: _Scene, parts: list[Patch], whole: Patch) -> bool:
+    """Whether the whole is its parts with something pale stuck on, such as a label or a glare."""
+    part, added = parts[0], whole.area - parts[0].area
+    if len(parts) > 1 or not 0.15 * part.area < added < part.area:
+        return False
+    own, together = (_colour(patch, scene.lab)[0] for patch in (part, whole))
+    lighter = (together - own) * whole.area / added
+    return lighter > 5 and whole.solidity < part.solidity - 0.03
+
+
 def _sharper(scene: _Scene, parts: list[Patch], wholes: list[Patch]) -> list[Patch]:
     """Each of ``wholes`` in place of the ``parts`` within it, if its outline is the sharper.
 
@@ -77,7 +87,7 @@ def _sharper(scene: _Scene, parts: list[Patch], wholes: list[Patch]) -> list[Pat
     for whole in wholes:
         inside = [part for part in parts if part.overlap(whole)]
         area = sum(part.area for part in inside)
-        if inside and area < 0.98 * whole.area:
+        if inside and area < 0.98 * whole.area and not _adds_a_label(scene, inside, whole):
             theirs = sum(scene.edge(part) * part.area for part in inside) / area
             if scene.edge(whole) > theirs - (0.05 if area > 0.85 * whole.area else 0):
                 parts = [part for part in parts if part not in inside] + [whole]
