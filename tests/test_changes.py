@@ -21,6 +21,7 @@ from gaeor_mm.weights.stored import read_stored
 
 KEEP_ALL = {"default_hooks.checkpoint.max_keep_ckpts": -1, "default_hooks.logger.interval": 1}
 BY_STEPS = {"train_cfg": dict(_delete_=True, by_epoch=False, max_iters=12, val_interval=6)}
+PARTS = ("dataloader", "evaluator", "cfg")
 PACK = dict(type="PackInputs")
 
 
@@ -223,6 +224,10 @@ def test_a_timm_model_file_downloads_nothing(swin_config, leaves, tmp_path, monk
         (
             pipelines(dict(type="LoadScan", size=63), dict(type="RandomCrop", crop_size=56)),
             "random",
+        ),
+        (
+            dict.fromkeys(f"{s}_{k}" for s in ("val", "test") for k in PARTS),
+            "train pipeline is random",
         ),
         (pipelines(dict(type="LoadImageFromFile", color_type="grayscale")), "color_type"),
         ({"default_hooks.checkpoint.save_best": "accuracy/top1"}, "save_best must be one of"),

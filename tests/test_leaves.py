@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import pytest
+from mmengine import RUNNERS
 from PIL import Image, ImageDraw, ImageOps
 from support import finish, noise, start, table
 
@@ -237,3 +238,10 @@ def test_a_calibrated_fit_scores_the_same_through_test(gaeor_run, swin_config, s
     assert (tested["top1"], tested["ece"]) == pytest.approx(
         (fitted["top1"], fitted["ece"]), abs=1e-4
     )
+
+
+def test_a_model_of_whole_images_stays_one_under_auto(gaeor_run, swin_config, leaves, tmp_path):
+    """This is the config that MMPretrain's test.py builds, where the training data is there too."""
+    cfg = apis.load_config(swin_config, leaves, {"find_leaves": "auto"})
+    cfg.work_dir, cfg.load_from = str(tmp_path), gaeor_run["model"]
+    assert RUNNERS.build(cfg).test()["ece"] == pytest.approx(gaeor_run["ece"])

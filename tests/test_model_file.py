@@ -188,3 +188,24 @@ def test_format_1_says_who_made_it_and_knows_its_pictures(tmp_path):
         lambda card: card.update(trained_on=known.hexdigest()[:16]),
     )
     assert next(apis.predict(path, FIXTURES / "leaf.png")).trained_on
+
+
+@pytest.mark.parametrize("name", ["fit.safetensors", "gaeor.safetensors", "gaeor.pth"])
+def test_format_2_still_opens_and_predicts_the_same(name):
+    """The fixtures stand for users' files: never make them again."""
+    folder = FIXTURES.with_name("format2")
+    expected = json.loads((folder / "expected.json").read_text())[name]
+    for item, (labels, probabilities, trained_on) in zip(
+        apis.predict(folder / name, [folder / "sheet.png", folder / "learned.jpg"]),
+        expected,
+        strict=True,
+    ):
+        assert (item.labels, item.trained_on) == (labels, trained_on)
+        assert item.probabilities == pytest.approx(probabilities, abs=2e-3)
+
+
+def test_a_fit_of_format_2_can_be_added_to(collection, tmp_path):
+    old = FIXTURES.with_name("format2") / "fit.safetensors"
+    data = shutil.copytree(collection / "test/cultivar_06", tmp_path / "data/new")
+    result = apis.add(old, data.parent, tmp_path / "m.safetensors")
+    assert (result["classes"], result["images"]) == (4, 9 + 3)

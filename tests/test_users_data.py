@@ -132,3 +132,8 @@ def test_predict_names_what_it_passes_over(gaeor, fitted_run, leaves, tmp_path):
     gaeor("explain", fitted_run["model"], tmp_path, "--out", tmp_path)
     said = gaeor("predict", fitted_run["model"], tmp_path)
     assert len(said.out.splitlines()) == 1 and "raw.cr2" in said.err and "4.explained" in said.err
+
+
+def test_a_test_run_names_torn_groups(gaeor_run, swin_config, leaves, tmp_path):
+    torn = listing(leaves, tmp_path / "t.csv", "split,vine", lambda p: f"{p.parts[-3]},Vine A")
+    assert "Vine A" in apis.test(swin_config, gaeor_run["model"], torn, tmp_path)["notes"][0]

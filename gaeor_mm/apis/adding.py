@@ -81,9 +81,8 @@ def add(
     features, notes = old.joined(added), notes + passed_over
     classes = len(features.classes) - len(old.classes)
     notes.append(f"added {len(new)} images and {classes} classes")
-    # An old image has no row if it could not be held out, or if the backbone was tuned on it.
-    was_tuned = card.tuned_on.has_prints(old.fingerprints) | (
-        bool(card.tuned_on.digests) & (card.out_of_fold["rank"] < 0)
-    )
+    was_tuned = card.tuned_on.has_prints(old.fingerprints)
+    if card.tuned_on.digests:  # These can't be matched now, but their images were never scored.
+        was_tuned |= card.out_of_fold["rank"] < 0
     tuned = [*was_tuned.tolist(), *card.tuned_on.among(new)]
     return solve_and_score(extractor, features, tuned, findings, out, "add", notes)

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from mmengine.device import utils as device_utils
 from mmengine.hooks import CheckpointHook
+from mmengine.model import BaseModel
 from mmengine.runner import Runner
 from torch import nn
 
@@ -46,7 +47,7 @@ class OpenRunner(Runner):
     _has_loaded: bool
 
     @property
-    def classifier(self) -> Any:
+    def classifier(self) -> BaseModel:
         """The model without the wrappers of DDP and test-time augmentation."""
         model = self.model
         while hasattr(model, "module"):

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from mmengine.dataset import BaseDataset
+
 
 def plain_configs(config: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """The configs themselves, so a change to one changes the whole."""
@@ -13,7 +15,7 @@ def plain_configs(config: dict[str, Any]) -> Iterator[dict[str, Any]]:
         yield from plain_configs(part)
 
 
-def first_plain(dataset: Any) -> Any:
+def first_plain(dataset: BaseDataset) -> BaseDataset:
     """Of a built data set."""
     while hasattr(dataset, "dataset") or hasattr(dataset, "datasets"):
         dataset = dataset.dataset if hasattr(dataset, "dataset") else dataset.datasets[0]

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from mmengine.dataset import BaseDataset
 from mmengine.dist import get_dist_info, sync_random_seed
 from mmpretrain.registry import DATA_SAMPLERS
 from torch.utils.data import DataLoader, Dataset, Sampler
@@ -68,7 +69,7 @@ class SeededDataset(Dataset):
     In all else it is the data set that it wraps.
     """
 
-    def __init__(self, dataset: Any) -> None:
+    def __init__(self, dataset: BaseDataset) -> None:
         self.dataset = dataset
 
     def __getattr__(self, name: str) -> Any:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from mmengine import dist
+from mmengine.runner import Runner
 from mmpretrain.registry import HOOKS
 
 from gaeor_mm.compat.runner import OpenCheckpointHook
@@ -29,12 +30,12 @@ class WholeCheckpointHook(OpenCheckpointHook):
     the gradients that have been accumulated for the next update.
     """
 
-    def before_save_checkpoint(self, runner: Any, checkpoint: dict[str, Any]) -> None:
+    def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
         if "optimizer" in checkpoint:
             named = getattr(runner.model, "module", runner.model).named_parameters()
             checkpoint["gradients"] = {n: p.grad.cpu() for n, p in named if p.grad is not None}
 
-    def save(self, runner: Any, step: int, meta: dict[str, Any]) -> None:
+    def save(self, runner: Runner, step: int, meta: dict[str, Any]) -> None:
         path = Path(self.out_dir) / self.filename_tmpl.format(step)
         self.last_ckpt = str(path)
         # Between updates each rank holds its own gradients, and only their mean will count.

@@ -23,7 +23,7 @@ class StepSeedHook(Hook):
 
     priority = "HIGHEST"
 
-    def before_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None) -> None:
+    def before_train_iter(self, runner: Runner, batch_idx: int, data_batch: object = None) -> None:
         seed = seed_generators(runner.seed, runner.iter, get_rank())
         if torch.cuda.is_available():
             torch.cuda.manual_seed(seed)
@@ -67,7 +67,7 @@ class FiniteLossHook(Hook):
         self.scale = scaler.get_scale() if scaler else 0.0
 
     def after_train_iter(
-        self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None
+        self, runner: Runner, batch_idx: int, data_batch: object = None, outputs: Any = None
     ) -> None:
         scaler, step = getattr(runner.optim_wrapper, "loss_scaler", None), runner.iter + 1
         self.in_a_row = 0 if outputs["loss"].isfinite() else self.in_a_row + 1

@@ -92,24 +92,27 @@ def _has_data(loader: ConfigDict) -> bool:
 
 def _storable_card(cfg: Config, data: RunData, seen: Learned) -> ModelCard:
     """The card, once it is known to reopen and to prepare an image as the run's test will."""
-    pipeline = first_pipeline([*settling.loaders_of(cfg).values()][-1])
+    *_, (split, loader) = settling.loaders_of(cfg).items()
+    pipeline = first_pipeline(loader)
     card = describe(cfg.model, pipeline, data.classes)
     own = np.array([data.findings.fingerprints[sample.path] for sample in data.samples["train"]])
     card = replace(card, tuned_on=seen | Learned(own))
     source = "the model cannot be stored, as its config"
     reopened = ModelCard.from_json(card.to_json(), source)
     build_described(reopened, source)
-    if cfg.get("test_dataloader") or cfg.get("val_dataloader"):
-        images = []
-        path = next(s.path for s in data.samples["train"] if not data.leaves or data.leaves[s.path])
-        for seed, steps in enumerate([pipeline, *[reopened.steps(cache=True)] * 6]):
-            seed_generators(seed)
-            try:
-                images.append(Compose(steps)({"img_path": path})["inputs"])
-            except (TypeError, AssertionError) as error:
-                raise InputError(f"the test pipeline cannot be stored: {error}") from error
-        if not all(torch.equal(image, images[0]) for image in images):
-            raise InputError("the test pipeline is random, so predictions would not repeat")
+    images = []
+    path = next(s.path for s in data.samples["train"] if not data.leaves or data.leaves[s.path])
+    for seed, steps in enumerate([pipeline, *[reopened.steps(cache=True)] * 6]):
+        seed_generators(seed)
+        try:
+            images.append(Compose(steps)({"img_path": path})["inputs"])
+        except (TypeError, AssertionError) as error:
+            raise InputError(f"the test pipeline cannot be stored: {error}") from error
+    if not all(torch.equal(image, images[0]) for image in images):
+        raise InputError(
+            f"the {split} pipeline is random, so predictions would not repeat; give "
+            "test_dataloader one that isn't, even if there are no test images"
+        )
     return card
 
 
@@ -137,16 +140,21 @@ def _settle_test(cfg: Config, start: Start | None) -> tuple[ConfigDict | None, l
     return wrapper, notes
 
 
-def _finds_leaves(cfg: Config, data: RunData, trained: Start | None) -> bool:
-    """As a model was ``trained``, or else as the config says, or else as the data looks."""
+def _finds_leaves(cfg: Config, data: RunData, start: Start | None, purpose: Purpose) -> bool:
+    """As a new run's config says, or else as the start was trained, or else as the data looks."""
     load = first_pipeline(next(iter(settling.loaders_of(cfg).values())))[0]
     if load["type"] != "LoadScan" or not load.get("size"):
         return False
-    if trained:
-        return bool(trained.card and trained.card.preprocess.leaves)
-    if (asked := cfg.get("find_leaves", False)) == "auto" and not load.get("leaves"):
-        return are_leaves_on_a_ground([sample.path for sample in data.samples["train"]])
-    return bool(asked or load.get("leaves"))
+    asked = cfg.get("find_leaves") if purpose is Purpose.TRAIN else None
+    if load.get("leaves"):
+        if asked is False:
+            raise InputError("the pipeline cuts out leaves, but the config asks for whole images")
+        return True
+    if isinstance(asked, bool):
+        return asked
+    if start and start.card:
+        return start.card.preprocess.leaves
+    return asked == "auto" and are_leaves_on_a_ground([s.path for s in data.samples["train"]])
 
 
 def _evaluator(cfg: Config, data: RunData, split: str, card: ModelCard | None) -> list[ConfigDict]:
@@ -191,7 +199,7 @@ def plan_run(config: Config) -> RunPlan:
 
     seen = start.card.trained_on if start and start.card else Learned()
     data = read_run_data(cfg, start.classes if start and purpose is Purpose.TEST else None, seen)
-    if _finds_leaves(cfg, data, None if purpose is Purpose.TRAIN else start):
+    if _finds_leaves(cfg, data, start, purpose):
         settling.cut_out_leaves(cfg)
         data = by_leaf(cfg, data)
     cfg.model.head.num_classes = len(data.classes)

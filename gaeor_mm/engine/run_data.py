@@ -16,7 +16,13 @@ from gaeor_mm.engine.ranks import across_ranks
 from gaeor_mm.engine.settling import loaders_of
 from gaeor_mm.errors import InputError, listing
 from gaeor_mm.scans.catalog import Catalog, Sample
-from gaeor_mm.scans.checks import Findings, examine, require_known_classes, require_trainable
+from gaeor_mm.scans.checks import (
+    Findings,
+    examine,
+    require_known_classes,
+    require_trainable,
+    torn_groups,
+)
 from gaeor_mm.scans.fingerprints import read_fingerprints
 from gaeor_mm.scans.learned import Learned, leave_out_seen
 from gaeor_mm.scans.preprocess import NoLeafError, Preprocess
@@ -125,7 +131,7 @@ def read_run_data(cfg: Config, known: tuple[str, ...] | None, seen: Learned) -> 
     # MMPretrain's folds are drawn without regard to classes, so one may take a whole class.
     findings = examine(catalog, readings, folded=loaders[first].dataset.type == "KFoldDataset")
     findings.require(strict)
-    notes = findings.problems + findings.notes
+    notes = list(dict.fromkeys(findings.problems + findings.notes + torn_groups(read)))
     if "test" in loaders:
         published = not strict and not read.seeded
         samples["test"], left_out = leave_out_seen(catalog, samples["test"], seen, not published)

@@ -103,7 +103,7 @@ def settle_checkpoints(cfg: Config, can_choose: bool) -> list[str]:
     return []
 
 
-def _differences(ours: Any, theirs: Any, place: str) -> list[str]:
+def _differences(ours: object, theirs: object, place: str) -> list[str]:
     if not (isinstance(ours, dict) and isinstance(theirs, dict)):
         return [] if ours == theirs else [place]
     keys = dict.fromkeys([*ours, *theirs])

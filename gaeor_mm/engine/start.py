@@ -3,7 +3,6 @@
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from mmengine.logging import print_log
 from torch import nn
@@ -12,7 +11,7 @@ from gaeor_mm.errors import InputError, listing
 from gaeor_mm.models.backbones.layouts import State, classifier_state
 from gaeor_mm.models.backbones.pretrained import StrictlyPretrained, strict_start
 from gaeor_mm.utils.files import PathLike
-from gaeor_mm.weights.card import ModelCard
+from gaeor_mm.weights.card import ConfigDict, ModelCard
 from gaeor_mm.weights.model_file import load_tensors
 from gaeor_mm.weights.stored import read_stored
 
@@ -41,11 +40,10 @@ class Start:
             raise InputError(f"{self.path}: its classes differ from the data's in {differing}")
 
 
-def forget_pretrained(config: Any) -> None:
+def forget_pretrained(config: ConfigDict) -> None:
     """Take out of a backbone's config the weights that a start would replace anyway."""
-    if isinstance(config, dict):
-        for key in ("init_cfg", "pretrained", "checkpoint_path"):
-            config.pop(key, None)
+    for key in ("init_cfg", "pretrained", "checkpoint_path"):
+        config.pop(key, None)
     for part in config.get("members", []):
         forget_pretrained(part)
 

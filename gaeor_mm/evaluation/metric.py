@@ -38,7 +38,7 @@ class Scores(BaseMetric):
         self.calibration = Calibration(*calibration) if calibration else None
         self.outcomes: list[Outcome] = []  # of the latest evaluation, on rank 0
 
-    def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
+    def process(self, data_batch: object, data_samples: Sequence[dict[str, Any]]) -> None:
         for sample in data_samples:
             probabilities = sample["pred_score"].float().cpu().numpy()
             if self.calibration:

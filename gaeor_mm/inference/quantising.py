@@ -2,7 +2,6 @@
 
 import copy
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
@@ -14,7 +13,7 @@ from gaeor_mm.errors import InputError
 _CONSTANTS = {"int8_last_axis": np.array([-1]), "int8_least_peak": np.array(0.2, np.float32)}
 
 
-def _by_token(product: Any) -> list[Any]:
+def _by_token(product: onnx.NodeProto) -> list[onnx.NodeProto]:
     """The same product, with each token divided by its peak first and multiplied by it after.
 
     The quantiser has one scale for a whole tensor, and after a GELU a few huge tokens would set it.
@@ -31,7 +30,7 @@ def _by_token(product: Any) -> list[Any]:
     ]
 
 
-def quantise(model: Any, scratch: Path) -> Any:
+def quantise(model: onnx.ModelProto, scratch: Path) -> onnx.ModelProto:
     """The model with its backbone's linear layers in int8.
 
     Swin's first stage and patch merging stay in float32, and so do the neck and the head, which

@@ -1,9 +1,8 @@
 """Class activation maps: where in an image a class's logit comes from."""
 
-from typing import Any
-
 import torch
 import torch.nn.functional as F
+from mmpretrain.models import ImageClassifier
 from torch import Tensor
 
 from gaeor_mm.models.necks.stage_pooling import StagePooling, normed_cells
@@ -12,7 +11,7 @@ from gaeor_mm.models.precision import full_precision
 
 @torch.no_grad()
 @full_precision
-def class_activation(model: Any, maps: tuple[Tensor, ...], labels: Tensor) -> Tensor:
+def class_activation(model: ImageClassifier, maps: tuple[Tensor, ...], labels: Tensor) -> Tensor:
     """(B, H, W) in [0, 1], on the last map's cells, for a linear head on pooled ``maps``."""
     features, rows = maps[-1], model.head.fc.weight
     weights = labels @ rows if labels.ndim == 2 else rows[labels]

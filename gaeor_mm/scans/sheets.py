@@ -9,7 +9,7 @@ import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from gaeor_mm.errors import InputError
 from gaeor_mm.scans.text import read_text
@@ -19,10 +19,11 @@ from gaeor_mm.utils.outputs import IsOurs
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 Rows = Iterator[tuple[int, list[str]]]  # each with its line's number
 Cell = str | float | int | None
+Row = Sequence[object]
 _FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
 
 
-def _guard(cell: Cell) -> Cell:
+def _guard(cell: object) -> object:
     """An apostrophe keeps a spreadsheet from running text as a formula."""
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
@@ -76,13 +77,13 @@ def _delimiter(path: PathLike) -> str:
     return "\t" if Path(path).suffix.lower() == ".tsv" else ","
 
 
-def _write_rows(file: Any, header: Sequence[str], rows: Iterable[Any], delimiter: str) -> None:
+def _write_rows(file: IO[str], header: Sequence[str], rows: Iterable[Row], delimiter: str) -> None:
     csv.writer(file, delimiter=delimiter).writerow(map(_guard, header))
     writer = csv.writer(file, delimiter=delimiter, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerows(map(_guard, row) for row in rows)
 
 
-def _write_text(scratch: Path, header: Sequence[str], rows: Iterable[Any], delimiter: str) -> None:
+def _write_text(scratch: Path, header: Sequence[str], rows: Iterable[Row], delimiter: str) -> None:
     options: dict[str, Any] = {"errors": "surrogateescape", "newline": ""}
     with tempfile.TemporaryFile("w+", encoding="utf-8", dir=scratch.parent, **options) as draft:
         _write_rows(draft, header, rows, delimiter)
@@ -94,14 +95,14 @@ def _write_text(scratch: Path, header: Sequence[str], rows: Iterable[Any], delim
             shutil.copyfileobj(draft, file)
 
 
-def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> bytes:
+def csv_bytes(header: Sequence[str], rows: Iterable[Row]) -> bytes:
     """A table for a page to offer as a download."""
     text = io.StringIO(newline="")
     _write_rows(text, header, rows, ",")
     return text.getvalue().encode("utf-8" if text.getvalue().isascii() else "utf-8-sig", "replace")
 
 
-def _write_workbook(scratch: Path, header: Sequence[str], rows: Iterable[Any]) -> None:
+def _write_workbook(scratch: Path, header: Sequence[str], rows: Iterable[Row]) -> None:
     from openpyxl import Workbook
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
 
@@ -110,7 +111,7 @@ def _write_workbook(scratch: Path, header: Sequence[str], rows: Iterable[Any]) -
     sheet = book.create_sheet("gaeor")
     sheet.freeze_panes = "A2"
 
-    def cell(value: Cell) -> Any:
+    def cell(value: object) -> object:
         if not isinstance(value, str):
             return value
         text = ILLEGAL_CHARACTERS_RE.sub("?", value).encode(errors="replace").decode()
@@ -124,7 +125,7 @@ def _write_workbook(scratch: Path, header: Sequence[str], rows: Iterable[Any]) -
     book.save(scratch)
 
 
-def write_table(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def write_table(path: PathLike, header: Sequence[str], rows: Iterable[Row]) -> None:
     """In the format of its name. The file appears when all of it is written."""
     with whole_file(path) as scratch:
         if Path(path).suffix.lower() == ".xlsx":

@@ -1,5 +1,6 @@
 """Choosing a device, and saying why a GPU that is there cannot be used."""
 
+import logging
 import os
 import re
 import subprocess
@@ -49,6 +50,8 @@ def idle_card() -> str | None:
 
 def choose_device(device: str | None) -> str:
     """A GPU if there is one that works, unless a device is named."""
+    if device is None and (cause := idle_card()):
+        logging.getLogger("gaeor_mm").warning("note: %s", cause)
     device = device or ("cuda" if cuda_works() else "cpu")
     try:
         torch.empty(0, device=device)

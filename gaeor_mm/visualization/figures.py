@@ -18,7 +18,10 @@ SOFTWARE = "gaeor explain"
 _MARK = "#ff2d95"  # a colour that no leaf has
 
 
-def _heat(axes: Axes, seen: Evidence, values: Any, label: str, **options: Any) -> None:
+def _heat(
+    axes: Axes, seen: Evidence, values: np.ndarray | None, label: str, **options: Any
+) -> None:
+    assert values is not None
     height, width = seen.pixels.shape[:2]
     options = {
         "extent": (0, width, height, 0),
@@ -34,7 +37,7 @@ def _heat(axes: Axes, seen: Evidence, values: Any, label: str, **options: Any) -
     axes.set_title(label)
 
 
-def _picture(axes: Axes, pixels: Any) -> None:
+def _picture(axes: Axes, pixels: np.ndarray) -> None:
     axes.imshow(pixels, extent=(0, pixels.shape[1], pixels.shape[0], 0))
 
 
@@ -48,7 +51,7 @@ def _feedback(axes: Axes, seen: Evidence) -> None:
 
 
 def _warped(axes: Axes, seen: Evidence) -> None:
-    assert seen.grid is not None
+    assert seen.grid is not None and seen.warped is not None
     _picture(axes, seen.warped)
     # An even grid on the source, where the warp has put it: larger cells are magnified.
     for coordinate in seen.grid.transpose(2, 0, 1):

@@ -54,7 +54,7 @@ def _is_allowed(name: str, registry: Registry) -> bool:
     return module.startswith(_HARMLESS) or not module.startswith(_UPSTREAM)
 
 
-def refused_parts(config: Any, registry: Registry) -> list[str]:
+def refused_parts(config: object, registry: Registry) -> list[str]:
     """What a model file may not name in a config."""
     if isinstance(config, list | tuple):
         return [name for item in config for name in refused_parts(item, registry)]

@@ -18,7 +18,7 @@ class _TooLarge(ValueError):
     pass
 
 
-def oversized(config: Any, key: str = "") -> list[str]:
+def oversized(config: object, key: str = "") -> list[str]:
     """The image sizes in a config that no model has."""
     if isinstance(config, dict):
         return [found for name, value in config.items() for found in oversized(value, name)]

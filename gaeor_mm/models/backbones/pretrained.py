@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import singledispatch
-from typing import Any
 
+from mmengine.model import BaseModule
 from mmpretrain.models import TIMMBackbone
 from mmpretrain.registry import WEIGHT_INITIALIZERS
 from torch import nn
@@ -25,7 +25,7 @@ def _for_timm(backbone: TIMMBackbone, state: State) -> State:
 
 
 @contextmanager
-def strict_start(backbone: Any) -> Iterator[None]:
+def strict_start(backbone: BaseModule) -> Iterator[None]:
     """Around ``init_weights``: sends ``init_cfg=dict(type="Pretrained", ...)`` to our loader.
 
     MMEngine's own reads one key layout, and only logs the tensors that it fails to load. The random

@@ -1,14 +1,14 @@
 """MMPretrain's Swin Transformer with a faster forward pass over the same parameters."""
 
 from collections.abc import Callable
-from typing import Any
 
 import torch
 import torch.nn.functional as F
 from mmpretrain.models import SwinTransformer
-from mmpretrain.models.utils import resize_pos_embed
+from mmpretrain.models.backbones.swin_transformer import SwinBlock
+from mmpretrain.models.utils import PatchMerging, ShiftWindowMSA, WindowMSA, resize_pos_embed
 from mmpretrain.registry import MODELS
-from torch import Tensor
+from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from gaeor_mm.models.backbones.layouts import State, swin_state
@@ -26,7 +26,7 @@ def pad_map(tokens: Tensor, size: Size, multiple: int) -> tuple[Tensor, Size]:
     return tokens, (size[0] + below, size[1] + right)
 
 
-def attend(inner: Any, query: Tensor, key: Tensor, value: Tensor, bias: Tensor) -> Tensor:
+def attend(inner: WindowMSA, query: Tensor, key: Tensor, value: Tensor, bias: Tensor) -> Tensor:
     """Attention on (B·windows, heads, N, d) inputs with a (1 or windows, heads, N, N) bias."""
     bias, groups = bias.to(query.dtype).contiguous(), query.shape[0] // bias.shape[0]
     if query.device.type == "cpu" and bias.requires_grad:
@@ -39,7 +39,7 @@ def attend(inner: Any, query: Tensor, key: Tensor, value: Tensor, bias: Tensor) 
     return F.scaled_dot_product_attention(query, key, value, bias, dropout, scale=inner.scale)
 
 
-def window_attention(attention: Any, tokens: Tensor, size: Size) -> Tensor:
+def window_attention(attention: ShiftWindowMSA, tokens: Tensor, size: Size) -> Tensor:
     """What a ``ShiftWindowMSA`` computes on (B, H·W, C) tokens, before its drop path."""
     inner, window = attention.w_msa, attention.window_size
     shift = attention.shift_size if min(size) > window or attention.pad_small_map else 0
@@ -60,7 +60,7 @@ def window_attention(attention: Any, tokens: Tensor, size: Size) -> Tensor:
     return tokens
 
 
-def residual(tokens: Tensor, branch: Callable[[Tensor], Tensor], drop_path: Any) -> Tensor:
+def residual(tokens: Tensor, branch: Callable[[Tensor], Tensor], drop_path: nn.Module) -> Tensor:
     """``tokens + drop_path(branch(tokens))``, without the work that drop path would discard.
 
     Only on a CPU: a GPU would have to stop and tell the host which images are kept.
@@ -76,7 +76,7 @@ def residual(tokens: Tensor, branch: Callable[[Tensor], Tensor], drop_path: Any)
     return tokens.index_add(0, kept, update, alpha=1 / (1 - rate))
 
 
-def run_block(block: Any, tokens: Tensor, size: Size) -> Tensor:
+def run_block(block: SwinBlock, tokens: Tensor, size: Size) -> Tensor:
     attention, ffn = block.attn, block.ffn
     tokens = residual(
         tokens, lambda x: window_attention(attention, block.norm1(x), size), attention.drop
@@ -84,7 +84,7 @@ def run_block(block: Any, tokens: Tensor, size: Size) -> Tensor:
     return residual(tokens, lambda x: ffn.gamma2(ffn.layers(block.norm2(x))), ffn.dropout_layer)
 
 
-def merge_patches(merging: Any, tokens: Tensor, size: Size) -> tuple[Tensor, Size]:
+def merge_patches(merging: PatchMerging, tokens: Tensor, size: Size) -> tuple[Tensor, Size]:
     """What a ``PatchMerging`` computes, as a reshape in ``nn.Unfold``'s channel order."""
     sampler = merging.sampler
     usual = sampler.kernel_size == sampler.stride == (2, 2) and merging.adaptive_padding

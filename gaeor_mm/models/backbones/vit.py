@@ -7,6 +7,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from mmpretrain.models import VisionTransformer
+from mmpretrain.models.backbones.vision_transformer import TransformerEncoderLayer
 from mmpretrain.registry import MODELS
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
@@ -17,13 +18,15 @@ from gaeor_mm.models.backbones.pretrained import StrictlyPretrained, adapt_check
 Grid = tuple[int, int]
 
 
-def project(layer: Any, tokens: Tensor) -> tuple[Tensor, ...]:
+def project(layer: TransformerEncoderLayer, tokens: Tensor) -> tuple[Tensor, ...]:
     """A layer's queries, keys and values for (B, N, C) tokens, each (B, heads, N, C / heads)."""
     qkv = layer.attn.qkv(layer.ln1(tokens)).unflatten(2, (3, layer.attn.num_heads, -1))
     return tuple(part.transpose(1, 2) for part in qkv.unbind(2))
 
 
-def finish(layer: Any, tokens: Tensor, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+def finish(
+    layer: TransformerEncoderLayer, tokens: Tensor, query: Tensor, key: Tensor, value: Tensor
+) -> Tensor:
     """The rest of a layer (TransFG's Eqs. 3 and 4), for the tokens whose queries are given."""
     attention = layer.attn
     dropout = attention.attn_drop if attention.training else 0.0
@@ -33,7 +36,7 @@ def finish(layer: Any, tokens: Tensor, query: Tensor, key: Tensor, value: Tensor
     return layer.ffn(layer.ln2(tokens), identity=tokens)
 
 
-def run_layer(layer: Any, tokens: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def run_layer(layer: TransformerEncoderLayer, tokens: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """A layer's output, with the queries and keys from which its attention can be rebuilt."""
     query, key, value = project(layer, tokens)
     return finish(layer, tokens, query, key, value), query.detach(), key.detach()
