@@ -6,6 +6,7 @@ Each figure is a mean over seeded draws. A set with no test split has each fold 
 import argparse
 from collections import defaultdict
 from dataclasses import replace
+from statistics import fmean
 
 import numpy as np
 from scipy.stats import mannwhitneyu
@@ -13,7 +14,7 @@ from scipy.stats import mannwhitneyu
 from benchmarks.leaf_sets import SETS, Fitted, add_options, features_of, in_test_split, only
 from benchmarks.study import print_table
 from gaeor_mm.evaluation.answers import Answer, likely_set, verdict
-from gaeor_mm.evaluation.scores import outcome, summarise
+from gaeor_mm.evaluation.scores import Outcome, outcome, summarise
 from gaeor_mm.features.collection import suspects
 from gaeor_mm.features.feature_set import FeatureSet
 from gaeor_mm.features.validation import cross_validate
@@ -97,7 +98,7 @@ def study(features: FeatureSet, draws: int) -> Figures:
     given, fold = in_test_split(features), features.folds.fold
     splits = [given] if given.any() else [fold == number for number in range(fold.max() + 1)]
     figures, covered, sizes = [], [], []
-    outcomes = defaultdict(list)
+    outcomes: dict[str, list[Outcome]] = defaultdict(list)
     for tested in splits:
         model, test = Fitted(only(features, ~tested)), only(features, tested)
         found = {size: answers(model, test, size) for size in (1, 3)}
@@ -121,7 +122,7 @@ def study(features: FeatureSet, draws: int) -> Figures:
                 {f"Top-1: {name}": scores["top1"], f"Calibration error: {name}": scores["ece"]}
             )
     figures.append(
-        {"Truth within the 90% set, %": 100 * np.mean(covered), "Its mean size": np.mean(sizes)}
+        {"Truth within the 90% set, %": 100 * fmean(covered), "Its mean size": fmean(sizes)}
     )
     names = dict.fromkeys(name for own in figures for name in own)
     return {name: float(np.mean([own[name] for own in figures if name in own])) for name in names}

@@ -43,7 +43,7 @@ def answer(
     unfamiliar_below: float | None,
 ) -> Answer:
     """Pool the leaves of an image or a plant."""
-    mean = np.mean(logits, axis=0, dtype=np.float64)
+    mean = np.array(logits, dtype=np.float64).mean(axis=0)
     unfamiliar = None if unfamiliar_below is None else bool(mean.max() < unfamiliar_below)
     if calibration is None:
         return Answer(softmax(mean), None, unfamiliar)
