@@ -163,4 +163,4 @@ def test_leaf_statistics_are_those_of_the_cells_on_the_leaf():
     mean = np.average(cells, axis=0, weights=weights)
     variance = np.average((cells - mean) ** 2, axis=0, weights=weights)
     expected = [mean, np.log(variance + 1e-4), cells[[2, 5]].mean(axis=0)]
-    assert np.allclose(torch.cat(leaf_statistics(stage, leaf)), expected, atol=2e-3)
+    assert np.allclose(torch.cat(leaf_statistics(stage, leaf)), expected, atol=1e-5)

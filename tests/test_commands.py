@@ -228,10 +228,10 @@ def test_joined_backbones_refit_explain_and_export(leaves, tmp_path):
     assert np.allclose(probabilities(out, leaves), probabilities(model, leaves), atol=1e-4)
 
 
-# Whitening magnifies rounding, so the closed-form head has a bound of its own.
+# Whitening and a fitted temperature magnify rounding, so the closed-form head has its own bound.
 @pytest.mark.parametrize(
     ("neck", "stages", "bound"),
-    [("GlobalAveragePooling", [1], 0.02), ("StagePooling", [0, 1], 0.05)],
+    [("GlobalAveragePooling", [1], 0.02), ("StagePooling", [0, 1], 0.1)],
 )
 def test_an_int8_export_predicts_without_torch(
     neck, stages, bound, gaeor, swin_config, leaves, tmp_path

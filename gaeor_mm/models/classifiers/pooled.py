@@ -16,6 +16,12 @@ from gaeor_mm.models.turning import VIEWS, turned
 _WHITE = 245  # A cut-out's ground is white, so any darker pixel is of the leaf.
 
 
+def _summing_to_one(weights: Tensor) -> Tensor:
+    """Even weights if all are zero. A small offset instead would round differently in ONNX."""
+    empty = weights.amax(dim=2, keepdim=True) == 0
+    return F.normalize(weights + empty.float(), p=1, dim=2)
+
+
 @full_precision
 def leaf_statistics(stage: Tensor, leaf: Tensor) -> list[Tensor]:
     """Of a (B, C, H, W) map, the (B, C) mean and log variance over the leaf, and mean on its edge.
@@ -27,11 +33,9 @@ def leaf_statistics(stage: Tensor, leaf: Tensor) -> list[Tensor]:
     if stage.ndim != 4:  # a class token
         return [cells[:, 0]]
     share = F.adaptive_avg_pool2d(leaf, (stage.shape[2], stage.shape[3])).flatten(2)
-    blade, edge = (
-        F.normalize(weight + 1e-6, p=1, dim=2) for weight in (share, share * (1 - share))
-    )
+    blade, edge = _summing_to_one(share), _summing_to_one(share * (1 - share))
     mean = blade @ cells
-    variance = (blade @ cells.square() - mean.square()).clamp_min(0)
+    variance = blade @ (cells - mean).square()
     return [mean[:, 0], (variance[:, 0] + 1e-4).log(), (edge @ cells)[:, 0]]
 
 
