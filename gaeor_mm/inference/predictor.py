@@ -14,7 +14,7 @@ from gaeor_mm.evaluation.scores import Outcome, no_answer, outcome
 from gaeor_mm.scans.catalog import Sample
 from gaeor_mm.scans.preprocess import NoLeafError
 from gaeor_mm.scans.views import View
-from gaeor_mm.utils.threads import batches, in_threads, progress
+from gaeor_mm.utils.threads import batches, read_each
 from gaeor_mm.weights.card import ModelCard
 
 BATCH = 8
@@ -40,14 +40,7 @@ def through_network(
 
     The next files are decoded meanwhile.
     """
-
-    def attempt(path: str) -> list[View] | InputError:
-        try:
-            return load(path)
-        except InputError as error:
-            return type(error)(str(error))  # without the traceback, which holds the image
-
-    for files in batches(progress(in_threads(attempt, paths), doing, len(paths)), batch_size):
+    for files in batches(read_each(load, paths, doing), batch_size):
         pixels = [view.pixels for views in files if isinstance(views, list) for view in views]
         rows: deque[Row] = deque()
         for _, alike in groupby(pixels, np.shape):

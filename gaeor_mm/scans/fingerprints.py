@@ -17,7 +17,7 @@ from PIL import Image
 from gaeor_mm.errors import InputError
 from gaeor_mm.scans.cache import Arrays, remembered, stamp
 from gaeor_mm.scans.images import opened
-from gaeor_mm.utils.threads import in_threads, progress
+from gaeor_mm.utils.threads import read_each
 
 SIDE, PATTERNS = 32, 6
 LENGTH = 8 * PATTERNS
@@ -77,13 +77,7 @@ def fingerprint(path: str) -> np.ndarray:
 
 
 def read_fingerprints(paths: Sequence[str]) -> list[Reading]:
-    def attempt(path: str) -> Reading:
-        try:
-            return fingerprint(path)
-        except InputError as error:
-            return InputError(str(error))  # without the traceback, which holds the image
-
-    return list(progress(in_threads(attempt, paths), "Checking", len(paths)))
+    return list(read_each(fingerprint, paths, "Checking"))
 
 
 def digest(path: str) -> bytes:

@@ -3,12 +3,14 @@
 import os
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from typing import TypeVar
 
 from tqdm import tqdm
+
+from gaeor_mm.errors import InputError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -49,3 +51,17 @@ def progress(items: Iterable[Item], doing: str, total: int) -> Iterable[Item]:
     pause = 0.1 if sys.stderr.isatty() else 10  # seconds; a log file keeps every redrawing
     options = {"leave": False, "unit": "image", "delay": 1, "mininterval": pause}
     return tqdm(items, doing, total, disable=quiet, **options)
+
+
+def read_each(
+    read: Callable[[str], Result], paths: Sequence[str], doing: str
+) -> Iterable[Result | InputError]:
+    """What ``read`` gives for each file, or why it can't be read, with progress shown."""
+
+    def attempt(path: str) -> Result | InputError:
+        try:
+            return read(path)
+        except InputError as error:
+            return type(error)(str(error))  # without the traceback, which holds the image
+
+    return progress(in_threads(attempt, paths), doing, len(paths))
