@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from benchmarks.study import print_table
+from benchmarks.tables import print_table
 
 GAEOR = str(Path(sys.executable).with_name("gaeor"))
 TINY = """

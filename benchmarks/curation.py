@@ -12,7 +12,7 @@ import numpy as np
 from scipy.stats import mannwhitneyu
 
 from benchmarks.leaf_sets import SETS, Fitted, add_options, features_of, in_test_split, only
-from benchmarks.study import print_table
+from benchmarks.tables import print_table
 from gaeor_mm.evaluation.answers import Answer, likely_set, verdict
 from gaeor_mm.evaluation.scores import Outcome, outcome, summarise
 from gaeor_mm.features.collection import suspects

@@ -12,7 +12,8 @@ from PIL import Image
 from scipy import ndimage
 
 from benchmarks.leaf_sets import SETS, Fitted, add_options, features_of, in_test_split, only
-from benchmarks.study import paired_interval, print_table
+from benchmarks.study import paired_interval
+from benchmarks.tables import print_table
 from gaeor_mm.features.feature_set import FeatureSet
 from gaeor_mm.scans.leaves.cutting import working_copy
 from gaeor_mm.scans.leaves.finding import find_leaves

@@ -13,7 +13,7 @@ import torch
 from PIL import Image
 
 from benchmarks.speed import apart
-from benchmarks.study import print_table
+from benchmarks.tables import print_table
 from gaeor_mm.evaluation.summary import result
 from gaeor_mm.features import collection
 from gaeor_mm.features.extractors import pretrained_extractor

@@ -4,7 +4,10 @@ import argparse
 import sys
 from pathlib import Path
 
-from benchmarks.study import add_run_options, hits, print_table, run
+import numpy as np
+
+from benchmarks.study import add_run_options, run
+from benchmarks.tables import print_table
 from gaeor_mm.datasets.benchmarks import STAGES, SoyAgeing
 
 
@@ -20,7 +23,7 @@ def main() -> None:
     scores = []
     for stage, folder in folders.items():
         config = f"gaeor_swinb_soyageing_{stage.lower()}"
-        scores.append(hits([run(config, folder, seed, args) for seed in args.seeds]).mean())
+        scores.append(np.mean([run(config, folder, seed, args).hits for seed in args.seeds]))
     cells = [f"{score:.1f}" for score in [*scores, sum(scores) / len(scores)]]
     print_table([["Method", *STAGES, "Average"], ["GAEor", *cells]])
 

@@ -23,7 +23,7 @@ from torch.utils import flop_counter
 
 from benchmarks import contenders as do
 from benchmarks.contenders import Setting, Work
-from benchmarks.study import print_table
+from benchmarks.tables import print_table
 
 PLAIN, GAEOR, TRANSFG = "ablations/gaeor_baseline", "gaeor_swinb_custom", "transfg_vitb_custom"
 NO_DROP: dict[str, Any] = {"backbone.drop_path_rate": 0.0}

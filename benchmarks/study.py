@@ -3,19 +3,38 @@
 import argparse
 import csv
 import hashlib
+import itertools
+import os
 import re
 import shlex
 import subprocess
 import sys
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from benchmarks.folds import write_folds
+from benchmarks.tables import FORMATS
 from gaeor_mm import apis
 from gaeor_mm.cli.runs import parse_options
 from gaeor_mm.scans.reader import read_catalog
 
 TOOLS = Path(__file__).parent.parent / "tools"
+
+
+class Run(NamedTuple):
+    folder: Path
+    data: Path  # what it was given
+    source: Path  # the data set, of which a fold is a part
+    outcomes: list[dict[str, str]]  # a row for each test image
+
+    @property
+    def hits(self) -> np.ndarray:
+        """100 for each image whose top class was right, and 0 for the others."""
+        return 100.0 * np.array([row["label"] == row["truth"] for row in self.outcomes])
 
 
 def add_run_options(parser: argparse.ArgumentParser) -> None:
@@ -25,6 +44,29 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--cfg-options", nargs="+", default=[], metavar="K=V", help="for every run")
 
 
+def named_recipe(text: str) -> tuple[str, str]:
+    """``"NAME: CONFIG K=V"`` as its name and the rest. Without a name it is its own."""
+    found = re.fullmatch(r"([^{]+?): +(\S.*)", text)
+    return (found[1], found[2]) if found else (text, text)
+
+
+def parse_study(
+    parser: argparse.ArgumentParser, arguments: Sequence[str] | None
+) -> argparse.Namespace:
+    recipe = '"[NAME: ]CONFIG [K=V ...]"; the baseline first'
+    parser.add_argument("recipes", nargs="+", type=named_recipe, help=recipe)
+    parser.add_argument("--data", nargs="+", type=Path, required=True)
+    parser.add_argument("--folds", type=int, metavar="N", help="cross-validate the training images")
+    parser.add_argument("--format", choices=FORMATS, default=FORMATS[0])
+    add_run_options(parser)
+    args = parser.parse_args(arguments)
+    if args.folds is not None and args.folds < 2:
+        parser.error("--folds must be at least 2")
+    if any(len(set(given)) < len(given) for given in (args.seeds, args.data)):
+        parser.error("give each seed and each data set once")
+    return args
+
+
 def run_key(config: str, options: list[str], data: Path) -> str:
     """Changes with any setting that the config inherits, and with the data's labels and splits."""
     settings = apis.load_config(config, data.resolve(), parse_options(options)).to_dict()
@@ -32,8 +74,10 @@ def run_key(config: str, options: list[str], data: Path) -> str:
     return hashlib.sha256(repr((settings, samples)).encode()).hexdigest()[:8]
 
 
-def run(recipe: str, data: Path, seed: int, args: argparse.Namespace) -> list[dict[str, str]]:
-    """Train ``"CONFIG [K=V ...]"`` unless that is done, and return its row for each test image."""
+def run(
+    recipe: str, data: Path, seed: int, args: argparse.Namespace, source: Path | None = None
+) -> Run:
+    """Train ``"CONFIG [K=V ...]"``, unless that is done. ``source`` is the set behind a fold."""
     config, *options = shlex.split(recipe)
     options = [*args.cfg_options, *options]
     key = run_key(config, options, data)
@@ -46,19 +90,29 @@ def run(recipe: str, data: Path, seed: int, args: argparse.Namespace) -> list[di
             command = ["bash", str(TOOLS / "dist_train.sh"), config, str(args.processes)]
         command += ["--data", str(data), "--work-dir", str(folder), "--resume"]
         command += ["--cfg-options", f"randomness.seed={seed}", *options]
-        if status := subprocess.run(command, stdout=sys.stderr).returncode:
+        paths = filter(None, [str(TOOLS.parent), os.environ.get("PYTHONPATH")])
+        environment = {**os.environ, "PYTHONPATH": os.pathsep.join(paths)}  # for a config's imports
+        if status := subprocess.run(command, stdout=sys.stderr, env=environment).returncode:
             sys.exit(status)
         for checkpoint in [*folder.glob("*.pth"), folder / "last_checkpoint"]:
             checkpoint.unlink()
     if not (folder / "outcomes.csv").exists():
         sys.exit(f"{data}: has no test images")
     with (folder / "outcomes.csv").open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
+        return Run(folder, data, source or data, list(csv.DictReader(file)))
 
 
-def hits(runs: list[list[dict[str, str]]]) -> np.ndarray:
-    """(seeds, images): 100 where the top class was right, and 0 where not."""
-    return 100.0 * np.array([[row["label"] == row["truth"] for row in rows] for rows in runs])
+def run_all(args: argparse.Namespace) -> dict[tuple[str, Path, int], list[Run]]:
+    """For each recipe, data set and seed: its run, or one for each fold."""
+    tables = {
+        data: write_folds(data, args.folds, args.out / "folds") if args.folds else [data]
+        for data in args.data
+    }
+    recipes, done = dict.fromkeys(recipe for _, recipe in args.recipes), defaultdict(list)
+    for seed, data in itertools.product(args.seeds, args.data):
+        for table, recipe in itertools.product(tables[data], recipes):
+            done[recipe, data, seed].append(run(recipe, table, seed, args, data))
+    return done
 
 
 def paired_interval(gain: np.ndarray, truths: list[str]) -> tuple[float, float]:
@@ -73,9 +127,3 @@ def paired_interval(gain: np.ndarray, truths: list[str]) -> tuple[float, float]:
     means = ((seeds @ sums) * classes).sum(axis=1) / (len(gain) * (classes @ sizes))
     low, high = np.percentile(means, [2.5, 97.5])
     return float(low), float(high)
-
-
-def print_table(rows: list[list[str]]) -> None:
-    """Markdown, with the first row as the header."""
-    for row in [rows[0], ["---"] * len(rows[0]), *rows[1:]]:
-        print(f"| {' | '.join(row)} |")

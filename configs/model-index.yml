@@ -1,5 +1,35 @@
 # What `mmpretrain.list_models` and `get_model` know of this package. No weights are published.
 Models:
+  - Name: clevit_swinb_cotton80
+    Config: clevit_swinb_cotton80.py
+    Results: [{Task: Image Classification, Dataset: Cotton80, Metrics: null}]
+  - Name: clevit_swinb_custom
+    Config: clevit_swinb_custom.py
+    Results: [{Task: Image Classification, Dataset: Custom, Metrics: null}]
+  - Name: clevit_swinb_soyageing_r1
+    Config: clevit_swinb_soyageing_r1.py
+    Results: [{Task: Image Classification, Dataset: SoyAgeing, Metrics: null}]
+  - Name: clevit_swinb_soyageing_r3
+    Config: clevit_swinb_soyageing_r3.py
+    Results: [{Task: Image Classification, Dataset: SoyAgeing, Metrics: null}]
+  - Name: clevit_swinb_soyageing_r4
+    Config: clevit_swinb_soyageing_r4.py
+    Results: [{Task: Image Classification, Dataset: SoyAgeing, Metrics: null}]
+  - Name: clevit_swinb_soyageing_r5
+    Config: clevit_swinb_soyageing_r5.py
+    Results: [{Task: Image Classification, Dataset: SoyAgeing, Metrics: null}]
+  - Name: clevit_swinb_soyageing_r6
+    Config: clevit_swinb_soyageing_r6.py
+    Results: [{Task: Image Classification, Dataset: SoyAgeing, Metrics: null}]
+  - Name: clevit_swinb_soygene
+    Config: clevit_swinb_soygene.py
+    Results: [{Task: Image Classification, Dataset: SoyGene, Metrics: null}]
+  - Name: clevit_swinb_soyglobal
+    Config: clevit_swinb_soyglobal.py
+    Results: [{Task: Image Classification, Dataset: SoyGlobal, Metrics: null}]
+  - Name: clevit_swinb_soylocal
+    Config: clevit_swinb_soylocal.py
+    Results: [{Task: Image Classification, Dataset: SoyLocal, Metrics: null}]
   - Name: gaeor_swinb_cotton80
     Config: gaeor_swinb_cotton80.py
     Results: [{Task: Image Classification, Dataset: Cotton80, Metrics: null}]

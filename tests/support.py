@@ -29,6 +29,11 @@ VIT = dict(
     img_size=56,
     init_cfg=None,
 )
+# For the `extra` of a config that inherits CLE-ViT's.
+TWO_VIEWS = """
+two_views = dict(type="TwoViews", both=augment, second=[dict(type="ShuffleParts")])
+train_dataloader["dataset"] = dict(pipeline=[load, two_views, pack])
+"""
 
 
 def write_config(folder, parent, backbone, extra=""):

@@ -16,6 +16,8 @@ from gaeor_mm.models.losses.geometry import angle_loss, transfer_loss
 
 seeds = st.integers(0, 10**6)
 
+BLANK = torch.zeros(1, 3, 8, 8)  # an image with no ground to tell from a leaf
+
 
 def slow_polar_losses(head, details):
     """Eqs. 6 to 11 for one (C, H, W) map, a cell at a time."""
@@ -48,7 +50,9 @@ def test_polar_losses_equal_the_equations(seed, strength, masked, circular, cent
     torch.nn.init.normal_(head.fc.weight, std=0.1)
     details = torch.randn(2, 6, 4, 5, dtype=torch.float64)
     expected = torch.tensor([slow_polar_losses(head, image) for image in details]).mean(dim=0)
-    assert [loss.item() for loss in head.loss(details).values()] == pytest.approx(expected.tolist())
+    assert [loss.item() for loss in head.loss(details, BLANK).values()] == pytest.approx(
+        expected.tolist()
+    )
 
 
 @given(seeds, st.floats(0, 1))
@@ -75,7 +79,7 @@ def test_angles_that_cancel_have_a_bounded_gradient():
 @pytest.mark.parametrize("coordinates", ["polar", "cartesian"])
 def test_a_flat_map_selects_nothing_and_costs_nothing(coordinates):
     details = torch.ones(1, 4, 3, 3, requires_grad=True)
-    total = sum(PolarHead(4, coordinates=coordinates).loss(details).values())
+    total = sum(PolarHead(4, coordinates=coordinates).loss(details, BLANK).values())
     total.backward()
     assert total == 0 and details.grad.isfinite().all()
 
@@ -88,7 +92,7 @@ def test_label_smoothing_is_mmpretrains():
 
 def test_the_polar_head_starts_alive():
     details = torch.randn(2, 1024, 14, 14)
-    assert (PolarHead(1024)(details, find_pattern(details).anchor) > 0).all()
+    assert (PolarHead(1024)(details, find_pattern(details, BLANK, "norm").anchor) > 0).all()
 
 
 def test_transfer_loss_is_the_distance_of_the_pooled_maps():

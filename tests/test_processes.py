@@ -12,6 +12,7 @@ import torch
 from support import (
     ROOT,
     SWIN,
+    TWO_VIEWS,
     VIT,
     assert_identical,
     finish,
@@ -68,6 +69,13 @@ def test_transfg_on_two_nodes_sees_the_whole_batch(leaves, tmp_path):
     ]
     for node in nodes:
         finish(node)
+    assert_like_one_process(config, leaves, tmp_path / "run", 2)
+
+
+def test_clevit_on_two_ranks_sees_the_whole_batch(leaves, tmp_path):
+    backbone = {**SWIN, "drop_path_rate": 0}
+    config = write_config(tmp_path, "clevit_swinb_custom", backbone, TWO_VIEWS + PROBE + EXACT)
+    finish(on_ranks(config, 2, leaves, tmp_path / "run"))
     assert_like_one_process(config, leaves, tmp_path / "run", 2)
 
 

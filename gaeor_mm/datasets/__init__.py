@@ -13,6 +13,7 @@ from gaeor_mm.datasets.benchmarks import (
 from gaeor_mm.datasets.image_set import GeneratedLeaves, ImageSet
 from gaeor_mm.datasets.sampling import WholeBatchSampler
 from gaeor_mm.datasets.transforms import LoadScan, RandomTurn
+from gaeor_mm.datasets.two_views import ShuffleParts, TwoViews
 
 __all__ = [
     "Cotton80",
@@ -22,10 +23,12 @@ __all__ = [
     "LoadScan",
     "NABirds",
     "RandomTurn",
+    "ShuffleParts",
     "SoyAgeing",
     "SoyGene",
     "SoyGlobal",
     "SoyLocal",
     "StanfordDogs",
+    "TwoViews",
     "WholeBatchSampler",
 ]

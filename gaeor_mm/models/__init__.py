@@ -4,6 +4,7 @@ from gaeor_mm.models.backbones.convnext import MapConvNeXt, TappedConvNeXt
 from gaeor_mm.models.backbones.joined import JoinedBackbones
 from gaeor_mm.models.backbones.swin import FusedSwin
 from gaeor_mm.models.backbones.vit import FusedViT
+from gaeor_mm.models.classifiers.clevit import CLEViT
 from gaeor_mm.models.classifiers.gaeor import GAEor
 from gaeor_mm.models.classifiers.pooled import PooledClassifier
 from gaeor_mm.models.classifiers.transfg import TransFG
@@ -11,6 +12,7 @@ from gaeor_mm.models.heads.contrastive import ContrastiveClsHead
 from gaeor_mm.models.heads.polar import PolarHead
 from gaeor_mm.models.losses.contrastive import ContrastiveLoss
 from gaeor_mm.models.losses.smooth import SmoothCrossEntropy
+from gaeor_mm.models.losses.triplet import InstanceTripletLoss
 from gaeor_mm.models.necks.block_whitening import BlockWhitening
 from gaeor_mm.models.necks.part_selection import PartSelection
 from gaeor_mm.models.necks.sda import SDANeck
@@ -18,11 +20,13 @@ from gaeor_mm.models.necks.stage_pooling import StagePooling
 
 __all__ = [
     "BlockWhitening",
+    "CLEViT",
     "ContrastiveClsHead",
     "ContrastiveLoss",
     "FusedSwin",
     "FusedViT",
     "GAEor",
+    "InstanceTripletLoss",
     "JoinedBackbones",
     "MapConvNeXt",
     "PartSelection",

@@ -79,16 +79,26 @@ def draw_leaf(traits: np.ndarray, rng: np.random.Generator, size: int = 256) -> 
 
 
 def generate_leaves(
-    folder: Path, cultivars: int = 12, train: int = 3, test: int = 5, size: int = 256, seed: int = 0
+    folder: Path,
+    cultivars: int = 12,
+    train: int = 3,
+    test: int = 5,
+    size: int = 256,
+    seed: int = 0,
+    spread: float = 1.0,
 ) -> Path:
-    """Write ``train/`` and ``test/`` class folders, unless ``folder`` is already there."""
+    """Write ``train/`` and ``test/`` class folders, unless ``folder`` is already there.
+
+    The cultivars take up the middle ``spread`` of each trait's range, so less makes them harder.
+    """
     if folder.exists():
         return folder
     folder.parent.mkdir(parents=True, exist_ok=True)
     rng = np.random.default_rng(seed)
+    forms = (1 - spread) / 2 + spread * cultivar_forms(cultivars, rng)
     scratch = Path(tempfile.mkdtemp(prefix=".", dir=folder.parent))
     try:
-        for index, traits in enumerate(cultivar_forms(cultivars, rng), start=1):
+        for index, traits in enumerate(forms, start=1):
             for number in range(train + test):
                 split = "train" if number < train else "test"
                 path = scratch / "leaves" / split / f"cultivar_{index:02}" / f"{number + 1}.png"

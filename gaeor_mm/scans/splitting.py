@@ -100,10 +100,11 @@ def _units_by_class(samples: Sequence[Sample], numbers: np.ndarray) -> Counter[s
     return Counter(label for label, _ in {(s.label, n) for s, n in zip(samples, numbers.tolist())})
 
 
-def make_folds(samples: Sequence[Sample], pictures: Pictures) -> Folds:
-    """As many folds as a class has groups or pictures, up to five, so each takes one of a class.
+def make_folds(samples: Sequence[Sample], pictures: Pictures, most: int = MOST_FOLDS) -> Folds:
+    """As many folds as a class has groups or pictures, up to ``most``.
 
-    Where most images are of classes with a single group, those groups are parted.
+    Each takes its share of every class. Where most images are of classes with a single group,
+    those groups are parted.
     """
     numbers = units(samples, pictures)
     counts, parted = _units_by_class(samples, numbers), 0
@@ -114,7 +115,7 @@ def make_folds(samples: Sequence[Sample], pictures: Pictures) -> Folds:
         if parted := sum(counts[label] == 1 < count for label, count in more.items()):
             numbers, counts = finer, more
 
-    fold, size = np.full(len(samples), -1), min(MOST_FOLDS, max(counts.values()))
+    fold, size = np.full(len(samples), -1), min(most, max(counts.values()))
     taken: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(size))
     for unit in _members(samples, numbers):
         labels = [samples[place].label for place in unit]

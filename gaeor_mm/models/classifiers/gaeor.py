@@ -16,6 +16,7 @@ from gaeor_mm.models.targets import targets
 
 # Eq. 14, where α = 0.3 is on REG, β = 0.5 on dis and ang, and γ = 0.5 on GAT.
 LOSS_WEIGHTS = {"reg": 0.3, "dis": 0.5, "ang": 0.5, "gat": 0.5}
+Maps = tuple[Tensor, ...]  # a backbone's outputs
 
 
 @MODELS.register_module()
@@ -31,6 +32,7 @@ class GAEor(SizedClassifier):
         classify_warped: Average CLS over both passes. The paper writes it for the first only.
         gat_scaled: Divide Eq. 13 by √C.
         gat_detached: Let Eq. 13 move the classification branch only.
+        reg_relative: Take Eq. 3 of the feedback map over its peak.
         **kwargs: As for ``ImageClassifier``. The backbone's last output must be a map.
     """
 
@@ -42,6 +44,7 @@ class GAEor(SizedClassifier):
         classify_warped: bool = True,
         gat_scaled: bool = True,
         gat_detached: bool = True,
+        reg_relative: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -51,15 +54,21 @@ class GAEor(SizedClassifier):
         width = {"in_channels": self.last_channels}
         self.sda = MODELS.build({**width, **sda}) if sda else None
         self.polar_head = MODELS.build({**width, **polar_head}) if polar_head else None
-        self.classify_warped = classify_warped
+        self.classify_warped, self.reg_relative = classify_warped, reg_relative
         self.gat_scaled, self.gat_detached = gat_scaled, gat_detached
 
-    def classify(self, maps: tuple[Tensor, ...], samples: list[DataSample]) -> dict[str, Tensor]:
-        """Eq. 1, and any other term of the head."""
-        losses = self.head.loss(self.neck(maps), samples)
-        return {"loss_cls" if name == "loss" else name: value for name, value in losses.items()}
+    def classify(self, passes: list[Maps], samples: list[DataSample]) -> dict[str, Tensor]:
+        """Eq. 1 and any other term of the head, as the mean over the passes.
 
-    def amplify(self, inputs: Tensor, maps: tuple[Tensor, ...], labels: Tensor) -> Amplified:
+        The neck takes them as one batch, so that any statistics which it keeps fit them all.
+        """
+        pooled = self.neck(tuple(torch.cat(stage) for stage in zip(*passes)))
+        by_pass = zip(*(output.chunk(len(passes)) for output in pooled))
+        losses = [self.head.loss(own, samples) for own in by_pass]
+        means = {name: sum(own[name] for own in losses) / len(losses) for name in losses[0]}
+        return {"loss_cls" if name == "loss" else name: value for name, value in means.items()}
+
+    def amplify(self, inputs: Tensor, maps: Maps, labels: Tensor) -> Amplified:
         """Eqs. 2 to 5. The labels matter only to CAM feedback."""
         assert self.sda is not None
         cam = class_activation(self, maps, labels) if self.sda.generator is None else None
@@ -68,23 +77,21 @@ class GAEor(SizedClassifier):
     def loss(self, inputs: Tensor, data_samples: list[DataSample]) -> dict[str, Tensor]:
         """Figure 2 and Eq. 14. Each term is logged with its weight applied."""
         features = self.backbone(inputs)
-        losses = self.classify(features, data_samples)
         if self.sda is None and self.polar_head is None:
-            return losses
+            return self.classify([features], data_samples)
 
-        terms = {}
+        losses, terms = {}, {}
         if self.sda is not None:
             inputs, feedback, grid = self.amplify(inputs, features, targets(data_samples))
             losses["warp_px"] = displacement(grid)
             if self.sda.generator is not None:
-                terms["reg"] = regularization_loss(feedback)
+                terms["reg"] = regularization_loss(feedback, self.reg_relative)
 
         details = self.backbone(inputs)
-        if self.classify_warped:
-            for name, value in self.classify(details, data_samples).items():
-                losses[name] = (losses[name] + value) / 2
+        passes = [features, details] if self.classify_warped else [features]
+        losses |= self.classify(passes, data_samples)
         if self.polar_head is not None:
-            terms.update(self.polar_head.loss(details[-1]))
+            terms.update(self.polar_head.loss(details[-1], inputs))
         source = details[-1].detach() if self.gat_detached else details[-1]
         terms["gat"] = transfer_loss(source, features[-1], self.gat_scaled)
 
@@ -103,7 +110,7 @@ class GAEor(SizedClassifier):
             found["moved"] = float(displacement(grid))
         if self.polar_head is not None:
             details = self.backbone(inputs)[-1]
-            anchor, selected = find_pattern(details, self.polar_head.strength)
+            anchor, selected = find_pattern(details, inputs, self.polar_head.strength)
             found["selected"] = selected[0].unflatten(0, details.shape[2:]).cpu().numpy()
             found["anchor"] = divmod(int(anchor), details.shape[3])[::-1]
         return found

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from gaeor_mm.models.losses.geometry import angle_loss, distance_loss
 from gaeor_mm.models.precision import full_precision
+from gaeor_mm.models.saliency import ground_contrast
 
 
 class Pattern(NamedTuple):
@@ -17,10 +18,12 @@ class Pattern(NamedTuple):
     selected: Tensor  # (B, H·W): whether a cell is stronger than the image's mean
 
 
-def find_pattern(details: Tensor, strength: str = "norm") -> Pattern:
-    """Eq. 6 on (B, C, H, W) details, with the channels' ``"norm"`` or ``"sum"`` as the map M."""
+def find_pattern(details: Tensor, images: Tensor, strength: str) -> Pattern:
+    """Eq. 6 on the (B, C, H, W) details of (B, 3, H_I, W_I) images, for a ``PolarHead``."""
     cells = details.detach().flatten(2)
-    pattern = torch.linalg.vector_norm(cells, dim=1) if strength == "norm" else cells.sum(dim=1)
+    pattern = cells.sum(dim=1) if strength == "sum" else torch.linalg.vector_norm(cells, dim=1)
+    if strength == "salient":
+        pattern = pattern * ground_contrast(images, (details.shape[2], details.shape[3])).flatten(1)
     return Pattern(pattern.argmax(dim=1), pattern > pattern.mean(dim=1, keepdim=True))
 
 
@@ -31,12 +34,18 @@ def cell_positions(details: Tensor) -> Tensor:
     return torch.stack([index % width, index // width], dim=1).to(details.dtype)
 
 
+def to_polar(offsets: Tensor) -> tuple[Tensor, Tensor]:
+    """(..., 2) offsets as their length ρ, and their angle θ in turns from 0 to 1."""
+    # The angle's gradient grows without bound as an offset vanishes.
+    firm = offsets.detach().abs().amax(dim=-1, keepdim=True) > 1e-2
+    x, y = torch.where(firm, offsets, offsets.detach()).unbind(-1)
+    return torch.linalg.vector_norm(offsets, dim=-1), (torch.atan2(y, x) + math.pi) / (2 * math.pi)
+
+
 def polar_targets(details: Tensor, anchor: Tensor) -> tuple[Tensor, Tensor]:
     """Eq. 7: each cell's (B, H·W) distance ρ and angle θ from the anchor, both in [0, 1]."""
     positions = cell_positions(details)
-    x, y = (positions[anchor][:, None] - positions).unbind(-1)
-    diagonal = math.hypot(*details.shape[2:])
-    return torch.hypot(x, y) / diagonal, (torch.atan2(y, x) + math.pi) / (2 * math.pi)
+    return to_polar((positions[anchor][:, None] - positions) / math.hypot(*details.shape[2:]))
 
 
 @MODELS.register_module()
@@ -46,7 +55,10 @@ class PolarHead(BaseModule):
     Args:
         in_channels: The channels C of the feature map. ``GAEor`` fills this in.
         hidden_channels: Adds a hidden layer of this width to the paper's single linear one.
-        strength: ``"norm"``, or ``"sum"`` as Eq. 6 prints it.
+        offsets: Read the layer's two outputs as the cell's offset from the anchor, and put that
+            through Eq. 7. Otherwise they are ρ and θ themselves, after a ReLU, as in Eq. 8.
+        strength: The map of Eq. 6: the channels' ``"sum"`` as printed, their ``"norm"``, or
+            ``"salient"`` for the norm times the cell's contrast with the ground.
         masked: Count only the cells stronger than the mean (Table 6).
         circular: Compare angles on the circle and leave out the anchor, which has none.
             ``False`` is Eqs. 10 and 11 as printed.
@@ -64,33 +76,36 @@ class PolarHead(BaseModule):
         circular: bool = True,
         centred: bool = True,
         coordinates: str = "polar",
+        offsets: bool = False,
     ) -> None:
         super().__init__()
-        if strength not in ("norm", "sum"):
-            raise ValueError(f"strength must be 'norm' or 'sum', not {strength!r}")
+        if strength not in ("salient", "norm", "sum"):
+            raise ValueError(f"strength must be 'salient', 'norm' or 'sum', not {strength!r}")
         if coordinates not in ("polar", "cartesian"):
             raise ValueError(f"coordinates must be 'polar' or 'cartesian', not {coordinates!r}")
         self.strength, self.coordinates = strength, coordinates
+        self.offsets = offsets and coordinates == "polar"
         self.masked, self.circular, self.centred = masked, circular, centred
         width = 2 * in_channels
         self.hidden: nn.Module = nn.Identity()
         if hidden_channels:
             self.hidden = nn.Sequential(nn.Linear(width, hidden_channels), nn.GELU())
         self.fc = nn.Linear(hidden_channels or width, 2)
-        # Start well above zero: an output that the ReLU cuts off gets no gradient.
         nn.init.normal_(self.fc.weight, std=1e-3)
-        nn.init.constant_(self.fc.bias, 0.3)
+        # An output that the ReLU cuts off gets no gradient, so those start well above zero.
+        nn.init.constant_(self.fc.bias, 0.0 if self.offsets else 0.3)
 
     def forward(self, details: Tensor, anchor: Tensor) -> Tensor:
         """Eq. 8: (B, C, H, W) details and (B,) anchors to (B, H·W, 2) coordinates."""
         cells = details.flatten(2).transpose(1, 2)
         origin = cells.take_along_dim(anchor[:, None, None], dim=1).expand_as(cells)
-        return self.fc(self.hidden(torch.cat([origin, cells], dim=-1))).relu()
+        outputs = self.fc(self.hidden(torch.cat([origin, cells], dim=-1)))
+        return torch.stack(to_polar(outputs), dim=-1) if self.offsets else outputs.relu()
 
     @full_precision
-    def loss(self, details: Tensor) -> dict[str, Tensor]:
+    def loss(self, details: Tensor, images: Tensor) -> dict[str, Tensor]:
         """The unweighted terms of Eq. 12."""
-        anchor, selected = find_pattern(details, self.strength)
+        anchor, selected = find_pattern(details, images, self.strength)
         mask = selected if self.masked else torch.ones_like(selected)
         predicted = self(details, anchor)
         if self.coordinates == "cartesian":

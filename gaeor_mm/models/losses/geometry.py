@@ -28,8 +28,13 @@ def circular_mean(turns: Tensor, mask: Tensor) -> Tensor:
     return torch.atan2(sine, cosine) / (2 * math.pi)
 
 
-def regularization_loss(feedback: Tensor) -> Tensor:
-    """Eq. 3: the mean of the (B, H, W) feedback map."""
+def regularization_loss(feedback: Tensor, relative: bool = False) -> Tensor:
+    """Eq. 3: the mean of the (B, H, W) feedback map, over each map's peak if ``relative``.
+
+    The plain mean falls fastest where the map is high, and so flattens the warp.
+    """
+    if relative:
+        feedback = feedback / feedback.amax(dim=(1, 2), keepdim=True).clamp_min(1e-6)
     return feedback.mean()
 
 

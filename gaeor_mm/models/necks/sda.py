@@ -10,6 +10,7 @@ from mmpretrain.registry import MODELS
 from torch import Tensor, nn
 
 from gaeor_mm.models.precision import full_precision
+from gaeor_mm.models.saliency import ground_contrast
 
 FLOOR = 1e-6  # of the map's peak: every cell keeps some weight, so Eq. 4 never divides by 0
 
@@ -93,6 +94,9 @@ class SDANeck(BaseModule):
         fwhm: The kernel's full width at half maximum, as a share of the image's side.
         detached: Let the gradient through the warp train the generator, but not the features that
             it reads.
+        prior: Before the sigmoid, the map is lowered by this much on the ground, and the generator
+            may move it by half as much either way. The warp then magnifies the object from the
+            start, and the ground never outweighs it. With 0 the map is the generator's alone.
     """
 
     def __init__(
@@ -102,24 +106,31 @@ class SDANeck(BaseModule):
         grid_size: int = 31,
         fwhm: float = 13 / 30,
         detached: bool = True,
+        prior: float = 0.0,
     ) -> None:
         super().__init__()
         if feedback not in ("learned", "cam"):
             raise ValueError(f"feedback must be 'learned' or 'cam', not {feedback!r}")
         self.grid_size, self.fwhm, self.detached = grid_size, fwhm, detached
+        self.prior = prior
         self.generator = nn.Conv2d(in_channels, 1, 1) if feedback == "learned" else None
         for parameter in self.parameters():
-            nn.init.zeros_(parameter)  # A flat map: training starts from the unwarped image.
+            nn.init.zeros_(parameter)
 
     @full_precision
-    def feedback(self, features: Tensor) -> Tensor:
+    def feedback(self, images: Tensor, features: Tensor) -> Tensor:
         """Eq. 2: (B, C, H, W) features to a (B, H, W) map in [0, 1]."""
         assert self.generator is not None, "CAM feedback needs the class activation map"
-        return self.generator(features.detach() if self.detached else features)[:, 0].sigmoid()
+        learned = self.generator(features.detach() if self.detached else features)[:, 0]
+        if not self.prior:
+            return learned.sigmoid()
+        on_ground = 1 - ground_contrast(images, (features.shape[2], features.shape[3]))
+        reach = self.prior / 2
+        return (reach * (learned / reach).tanh() - self.prior * on_ground).sigmoid()
 
     def forward(self, images: Tensor, features: Tensor, cam: Tensor | None = None) -> Amplified:
         """A (B, H, W) ``cam`` takes the place of the generator's map."""
-        feedback = self.feedback(features) if cam is None else cam
+        feedback = self.feedback(images, features) if cam is None else cam
         coarse = source_grid(resize(feedback[:, None], (self.grid_size,) * 2)[:, 0], self.fwhm)
         grid = resize(coarse, images.shape[2:]).permute(0, 2, 3, 1)
         return Amplified(sample(images, grid), feedback, grid)

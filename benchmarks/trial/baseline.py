@@ -1,0 +1,3 @@
+_base_ = ["gaeor.py"]
+
+model = dict(sda=None, polar_head=None)

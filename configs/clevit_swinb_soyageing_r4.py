@@ -1,0 +1,4 @@
+_base_ = ["clevit_swinb_soyageing_r1.py"]
+
+train_dataloader = dict(dataset=dict(stage="R4"))
+test_dataloader = dict(dataset=dict(stage="R4"))
