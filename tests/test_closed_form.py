@@ -14,7 +14,7 @@ from gaeor_mm.features.feature_set import FeatureSet
 from gaeor_mm.features.fitting import validate
 from gaeor_mm.features.validation import HeldOut, bin_sizes, cross_validate
 from gaeor_mm.models import BlockWhitening
-from gaeor_mm.models.classifiers.pooled import leaf_statistics
+from gaeor_mm.networks.pooling import leaf_statistics
 from gaeor_mm.scans.catalog import Sample
 from gaeor_mm.scans.fingerprints import LENGTH
 

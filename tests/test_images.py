@@ -12,7 +12,7 @@ from PIL import Image, ImageCms
 from support import noise
 
 from gaeor_mm.errors import InputError
-from gaeor_mm.scans import cache, images, preprocess
+from gaeor_mm.scans import images, preprocess
 from gaeor_mm.scans.paths import images_under
 from gaeor_mm.scans.preprocess import Preprocess
 from gaeor_mm.utils.memory import Budget
@@ -131,7 +131,7 @@ def test_a_file_cut_short_is_named(suffix, share, tmp_path):
 @pytest.fixture
 def scan(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.setattr(cache, "_KEEP_FREE", 0)
+    monkeypatch.setattr("gaeor_mm.utils.cache.KEEP_FREE", 0)
     return noise(tmp_path / "scan.bmp", 0, (90, 70))
 
 

@@ -10,8 +10,18 @@ from support import ROOT, SWIN, finish, metrics, start, write_config
 
 # Each part may import those before it.
 LAYERS = [
-    *("errors", "utils", "compat", "scans", "evaluation", "models", "datasets", "weights"),
-    *("inference", "features", "visualization", "engine", "registration", "web", "apis", "cli"),
+    *("errors", "utils", "compat", "scans", "evaluation", "networks", "models", "datasets"),
+    *(
+        "weights",
+        "inference",
+        "features",
+        "visualization",
+        "engine",
+        "registration",
+        "web",
+        "apis",
+        "cli",
+    ),
 ]
 
 

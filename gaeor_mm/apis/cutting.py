@@ -3,12 +3,13 @@
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 from PIL import Image
 
 from gaeor_mm.errors import InputError
-from gaeor_mm.scans.images import opened
+from gaeor_mm.scans.images import DRAFT_SIDE, opened, shrinkage
+from gaeor_mm.scans.leaves.cutting import cut_from_draft
 from gaeor_mm.scans.paths import CUT_OUT, SHEET, distinct_stems
-from gaeor_mm.scans.preprocess import Preprocess
 from gaeor_mm.scans.reader import Paths, as_list, read_images
 from gaeor_mm.scans.sheets import table_starting, write_table
 from gaeor_mm.scans.views import Box
@@ -48,9 +49,12 @@ def leaves(paths: Paths, out: PathLike) -> Leaves:
     def cut(named: tuple[str, str]) -> tuple[list[Leaf], list[Image.Image], str | None]:
         path, stem = named
         try:
-            with opened(path) as image:
-                views = Preprocess(SIZE, leaves=True).of_image(image)
-                tiles = tiles_of(image, views, "/".join(Path(path).parts[-2:]))
+            views = cut_from_draft(path, SIZE)
+            with opened(path, at_least=DRAFT_SIDE) as image:
+                shown = [
+                    v._replace(box=np.floor_divide(v.box, shrinkage(image)).tolist()) for v in views
+                ]
+                tiles = tiles_of(image, shown, "/".join(Path(path).parts[-2:]))
         except InputError as error:
             return [], [], str(error)
         found = []

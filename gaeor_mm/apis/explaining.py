@@ -42,7 +42,7 @@ def explain(
     ]
     predictor, results = open_in_torch(model, device), Explanations()
     results.notes = catalog.notes
-    for path, figure, looks in zip(images, figures, predictor.run(images, batch_size=1)):
+    for path, figure, looks in zip(images, figures, predictor.run(images)):
         if isinstance(looks, InputError):
             results.append(Explained(path, None, str(looks)))
             continue

@@ -110,7 +110,7 @@ def export(model: ModelSource, out: PathLike, int8: bool = False) -> Exported:
         from gaeor_mm.inference.quantising import quantise
     except ImportError as error:
         raise InputError(NEEDS_EXTRA) from error
-    predictor = TorchPredictor(open_in_torch(model, "cpu").model, exact=True)
+    predictor = TorchPredictor(open_in_torch(model, "cpu").model)
     card, steps = predictor.card, plain_preprocessing(predictor.card)
     with whole_file(out) as scratch, _quietly():
         graph = _trace(predictor, steps["center_crop"])

@@ -11,7 +11,6 @@ from gaeor_mm.features.extraction import extract, finds_leaves
 from gaeor_mm.features.extractors import extractor_from, pretrained_extractor
 from gaeor_mm.features.feature_set import FeatureSet
 from gaeor_mm.features.fitting import finish, validate
-from gaeor_mm.inference.in_torch import TorchPredictor
 from gaeor_mm.inference.opening import open_in_torch
 from gaeor_mm.scans.catalog import Choices
 from gaeor_mm.scans.checks import Findings, check_catalog, require_trainable
@@ -44,7 +43,7 @@ def solve_and_score(
     if held_out := catalog.split(catalog.scored_split):
         known = [sample for sample in held_out if sample.label in model.card.classes]
         fresh, left_out = leave_out_seen(catalog, known, model.card.trained_on)
-        scored = list(zip(fresh, TorchPredictor(model).outcomes(fresh)))
+        scored = list(zip(fresh, open_in_torch(model).outcomes(fresh)))
         notes += left_out
         if catalog.scored_split == "test" and (unused := len(catalog.split("val"))):
             notes.append(f"passed over the val split ({unused}); under train/ it would be learned")

@@ -9,7 +9,6 @@ from typing_extensions import Unpack
 from gaeor_mm.errors import InputError
 from gaeor_mm.inference.opening import ModelSource, open_predictor
 from gaeor_mm.inference.predictions import Prediction, limits_of, predictions
-from gaeor_mm.inference.predictor import BATCH
 from gaeor_mm.inference.tables import as_table, is_predictions
 from gaeor_mm.scans.catalog import Catalog, Choices
 from gaeor_mm.scans.reader import Paths, read_images
@@ -47,7 +46,7 @@ def predict(
     model: ModelSource,
     paths: Paths,
     top_k: int = 3,
-    batch_size: int = BATCH,
+    batch_size: int | None = None,
     device: str | None = None,
     by: Literal["leaf", "image", "group"] = "image",
     **choices: Unpack[Choices],
@@ -57,9 +56,10 @@ def predict(
     Args:
         model: A model file, an ONNX export, or a model from ``load_model``.
         paths: Images, folders to search for them, and tables that list them.
+        batch_size: By default, what suits the model and the device.
         by: ``"leaf"`` for one for each leaf, or ``"group"`` for one for each plant.
     """
-    if top_k < 1 or batch_size < 1:
+    if top_k < 1 or (batch_size is not None and batch_size < 1):
         raise InputError("the top-k and the batch size must be at least 1")
     if by not in ("leaf", "image", "group"):
         raise InputError(f"predictions are by leaf, image or group, not by {by!r}")
@@ -69,7 +69,8 @@ def predict(
     predictor = open_predictor(model, device)
     if by == "leaf" and not predictor.card.preprocess.leaves:
         raise InputError("this model reads whole images; `gaeor fit` makes one that finds leaves")
-    items = predictions(predictor, catalog, by, top_k, batch_size)
+    predictor.batch_size = batch_size or predictor.batch_size
+    items = predictions(predictor, catalog, by, top_k)
     return Predictions(items, catalog.read_as, catalog.notes + limits_of(predictor.card))
 
 

@@ -10,7 +10,7 @@ from gaeor_mm.errors import InputError, listing
 from gaeor_mm.evaluation.answers import Calibration, verdict
 from gaeor_mm.inference.opening import ModelSource, name_of, open_predictor
 from gaeor_mm.inference.predictions import Pooled, places_by, pool, shared_cells
-from gaeor_mm.inference.predictor import BATCH, Predictor
+from gaeor_mm.inference.predictor import Predictor
 from gaeor_mm.inference.tables import with_carried, yes_or_no
 from gaeor_mm.scans.catalog import Choices, Sample
 from gaeor_mm.scans.reader import read_catalog
@@ -57,17 +57,17 @@ def _out_of_fold(
 
 
 def _judge(predictor: Predictor, samples: Sequence[Sample], pooled: Pooled) -> Verdict:
-    card, claim, looks = predictor.card, samples[0].label, pooled.looks
+    card, claim, leaves = predictor.card, samples[0].label, pooled.leaves
     assert card.calibration is not None
     base = Verdict("; ".join(s.path for s in samples), claim, "unsure", group=samples[0].group)
-    if isinstance(looks, InputError):
-        return base._replace(error=str(looks))
+    if isinstance(leaves, InputError):
+        return base._replace(error=str(leaves))
     base = base._replace(trained_on=pooled.trained_on)
     held = [row for s in samples if (row := card.held_out(s.path, claim)) is not None]
     if held:
         return _out_of_fold(base, np.array(held), card.classes, card.calibration)
 
-    said = predictor.answer([output for _, output in looks])
+    said = predictor.answer(leaves)
     first = card.classes[int(said.probabilities.argmax())]
     base = base._replace(likelier="" if first == claim else first, unfamiliar=said.unfamiliar)
     if (
@@ -122,7 +122,7 @@ def verify(
 
     members = places_by(by == "group" and s.group and (s.group, s.label) for s in samples)
     verdicts, rows = [], []
-    for pooled in pool(predictor, [sample.path for sample in samples], members, BATCH):
+    for pooled in pool(predictor.outputs, predictor.card, [s.path for s in samples], members):
         verdicts.append(_judge(predictor, [samples[place] for place in pooled.places], pooled))
         cells = shared_cells(catalog, pooled.places)
         own = tuple((name, value) for name, value in cells if name.casefold() != "label")

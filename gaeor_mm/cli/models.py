@@ -101,7 +101,7 @@ def add_commands(commands: Commands) -> None:
     )
     own("--by", choices=["leaf", "image", "group"], default="image", help="what gets an answer")
     own("--top-k", type=int, default=3, metavar="K", help="classes for each (default: 3)")
-    own("--batch-size", type=int, default=8, metavar="N")
+    own("--batch-size", type=int, metavar="N", help="leaves at a time (default: by device)")
 
     own = add_command(commands, verify, "judge each image against its claimed name", *labelled)
     own("--out", required=True, metavar="FILE", help="a .csv, .tsv or .xlsx table")

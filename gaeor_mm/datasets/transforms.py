@@ -28,6 +28,7 @@ class LoadScan(BaseTransform):
         cache: Keep large scans at that size on disk, so that each is decoded once.
         interpolation: ``"bicubic"`` or ``"bilinear"``, both antialiased.
         leaves: Cut out the ``leaf`` that the data set names, or else the largest.
+        draft: Decode a large JPEG no larger than is needed.
     """
 
     def __init__(
@@ -36,8 +37,9 @@ class LoadScan(BaseTransform):
         cache: bool = True,
         interpolation: str = "bicubic",
         leaves: bool = False,
+        draft: bool = False,
     ) -> None:
-        self.preprocess, self.cache = Preprocess(size, interpolation, leaves), cache
+        self.preprocess, self.cache = Preprocess(size, interpolation, leaves, draft), cache
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
         if "img" not in results:

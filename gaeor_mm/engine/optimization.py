@@ -12,7 +12,7 @@ from mmpretrain.registry import OPTIM_WRAPPER_CONSTRUCTORS, OPTIM_WRAPPERS
 from torch import nn
 
 from gaeor_mm.errors import InputError
-from gaeor_mm.models.precision import cpu_has_bfloat16
+from gaeor_mm.networks.precision import half_precision
 
 WRAPPERS: dict[str, dict[str, Any]] = {
     "float32": {"type": "OptimWrapper"},
@@ -24,7 +24,7 @@ _WITHOUT_BOTH = ("GroupedConstructor", "LearningRateDecayOptimWrapperConstructor
 
 
 def choose_precision(wrapper: dict[str, Any], asked: str, device: str) -> str:
-    """Mixed on a GPU; on a CPU, only under ``--amp``, which arrives as the wrapper's type."""
+    """Mixed wherever that is faster, unless the config names a precision or a wrapper."""
     kind = wrapper.get("type", "OptimWrapper")
     if kind not in ("OptimWrapper", "AmpOptimWrapper"):
         return "bfloat16" if kind == "BFloat16OptimWrapper" else f"{kind}'s own precision"
@@ -35,10 +35,7 @@ def choose_precision(wrapper: dict[str, Any], asked: str, device: str) -> str:
         raise InputError("precision 'float16' needs a GPU")
     if asked != "auto":
         return asked
-    if device == "cuda":
-        return "bfloat16" if torch.cuda.get_device_capability()[0] >= 8 else "float16"
-    gains = device == "cpu" and cpu_has_bfloat16()
-    return "bfloat16" if kind == "AmpOptimWrapper" and gains else "float32"
+    return str(half_precision(device) or torch.float32).removeprefix("torch.")
 
 
 def settle_optimizer(wrapper: dict[str, Any], precision: str) -> dict[str, Any]:

@@ -18,7 +18,8 @@ from gaeor_mm.scans.layouts.table import write_split
 from gaeor_mm.scans.sheets import write_table
 from gaeor_mm.utils.files import write_text
 from gaeor_mm.weights.card import KEY
-from gaeor_mm.weights.model_file import load_tensors, save_model
+from gaeor_mm.weights.loading import load_tensors
+from gaeor_mm.weights.model_file import save_model
 from gaeor_mm.weights.stored import read_stored
 
 

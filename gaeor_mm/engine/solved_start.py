@@ -17,9 +17,9 @@ from gaeor_mm.features.fitting import set_head
 from gaeor_mm.features.validation import cross_validate
 from gaeor_mm.inference.in_torch import TorchPredictor
 from gaeor_mm.inference.predictor import through_network
-from gaeor_mm.models.necks.stage_pooling import pool_stages
-from gaeor_mm.models.precision import cpu_has_bfloat16
-from gaeor_mm.models.turning import VIEWS, turned
+from gaeor_mm.networks.pooling import pool_stages
+from gaeor_mm.networks.precision import cpu_has_bfloat16
+from gaeor_mm.networks.turning import VIEWS, turned
 from gaeor_mm.scans.catalog import Sample
 from gaeor_mm.scans.checks import Findings
 from gaeor_mm.weights.card import ModelCard

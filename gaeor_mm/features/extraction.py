@@ -1,8 +1,7 @@
 """From image files to a ``FeatureSet``."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import torch
@@ -12,8 +11,7 @@ from gaeor_mm.errors import InputError, listing
 from gaeor_mm.features.extractors import extractor_from
 from gaeor_mm.features.feature_set import FeatureSet, group_code
 from gaeor_mm.features.validation import cross_validate
-from gaeor_mm.inference.in_torch import TorchPredictor
-from gaeor_mm.inference.predictor import BATCH, through_network
+from gaeor_mm.inference.pooled import PooledPredictor, Reader
 from gaeor_mm.scans.catalog import Sample
 from gaeor_mm.scans.checks import Findings
 from gaeor_mm.scans.leaves.hiding import background
@@ -34,37 +32,31 @@ def finds_leaves(samples: Sequence[Sample], whole_image: bool | None) -> tuple[b
 
 
 def _vectors(
-    predictor: TorchPredictor, load: Callable[[str], list[View]], paths: Sequence[str]
+    predictor: PooledPredictor, paths: Sequence[str], reader: Reader | None = None
 ) -> tuple[Tensor, Tensor, tuple[int, ...]]:
     """A ``FeatureSet``'s vectors, images and widths."""
-    widths: list[int] = []
-
-    def network(pixels: np.ndarray) -> list[Tensor]:
-        blocks = predictor.blocks(pixels)
-        widths[:] = [block.shape[1] for block in blocks]
-        return list(torch.cat(blocks, dim=1).cpu())
-
     vectors = torch.empty(0, 0, dtype=torch.float16)
     images: list[int] = []
-    for place, leaves in enumerate(through_network(load, network, paths, BATCH, "Fitting")):
+    for place, leaves in enumerate(predictor.features_of(paths, "Fitting", reader)):
         if isinstance(leaves, NoLeafError):
             continue
         if isinstance(leaves, InputError):
             raise leaves
-        for _, vector in leaves:
+        for vector in torch.from_numpy(leaves):
             if len(images) == len(vectors):
                 vectors.resize_(max(len(paths), int(_GROWTH * len(images)) + 1), len(vector))
             vectors[len(images)] = vector
             images.append(place)
-    return vectors[: len(images)], torch.tensor(images, dtype=torch.long), tuple(widths)
+    widths = predictor.widths((reader or predictor.views)(paths[images[0]])[0]) if images else ()
+    return vectors[: len(images)], torch.tensor(images, dtype=torch.long), widths
 
 
 def extract(
     extractor: Model, findings: Findings, samples: Sequence[Sample]
 ) -> tuple[FeatureSet, list[str]]:
     """The features of checked images, and a note on any in which no leaf was found."""
-    predictor, catalog = TorchPredictor(extractor), findings.catalog
-    vectors, images, widths = _vectors(predictor, predictor.views, [s.path for s in samples])
+    predictor, catalog = PooledPredictor(extractor), findings.catalog
+    vectors, images, widths = _vectors(predictor, [s.path for s in samples])
     found = set(images.tolist())
     learned = {samples[place].label for place in found} | set(findings.learned)
     empty = [sample for place, sample in enumerate(samples) if place not in found]
@@ -86,11 +78,15 @@ def extract(
     return features, [f"passed over images with no leaf ({len(empty)}): {names}"] if empty else []
 
 
+def _background(path: str) -> list[View]:
+    return background(path, size=224)
+
+
 def background_score(extractor: Model, features: FeatureSet) -> float:
     """The cross-validated top-1 of the same images with their leaves painted out."""
     device = next(extractor.parameters()).device
-    predictor = TorchPredictor(extractor_from(extractor, leaves=False, views=1).to(device))
+    predictor = PooledPredictor(extractor_from(extractor, leaves=False, views=1).to(device))
     paths = [sample.path for sample in features.samples]
-    vectors, images, widths = _vectors(predictor, partial(background, size=224), paths)
+    vectors, images, widths = _vectors(predictor, paths, _background)
     held, _ = cross_validate(replace(features, vectors=vectors, images=images, widths=widths))
     return 100 * float((held.rank == 0).float().mean())

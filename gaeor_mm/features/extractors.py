@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from gaeor_mm.errors import InputError
-from gaeor_mm.models.turning import VIEWS
+from gaeor_mm.networks.default_network import BACKBONE, IMAGENET
+from gaeor_mm.networks.turning import VIEWS
 from gaeor_mm.utils.files import PathLike
 from gaeor_mm.weights.card import ConfigDict, ModelCard
-from gaeor_mm.weights.model_file import Model, attach_card, build_model, load_tensors
+from gaeor_mm.weights.default_model import SIDE
+from gaeor_mm.weights.loading import load_tensors
+from gaeor_mm.weights.model_file import Model, attach_card, build_model
 from gaeor_mm.weights.pretrained import load_backbone, locate
 from gaeor_mm.weights.stored import read_stored
 
@@ -27,7 +30,6 @@ _DINOV2 = {
     "out_indices": [2, 5, 8, 11],
 }
 _SWIN = {"type": "FusedSwin", "arch": "tiny", "out_indices": [0, 1, 2, 3]}
-_TAPPED_CONVNEXT = {"type": "TappedConvNeXt", "arch": "tiny", "every": 3}
 _DINOV2_MAPS = {**_DINOV2, "out_type": "featmap"}
 
 
@@ -45,13 +47,13 @@ PRESETS: dict[bool, dict[str, tuple[ConfigDict, int]]] = {
         "swint": (_SWIN, 224),
     },
     True: {
-        "convnext": (_TAPPED_CONVNEXT, 288),
-        "convnext+dinov2": (_joined(_TAPPED_CONVNEXT, _DINOV2_MAPS), 224),
+        "convnext": (BACKBONE, SIDE),
+        "convnext+dinov2": (_joined(BACKBONE, _DINOV2_MAPS), 224),
         "dinov2": (_DINOV2_MAPS, 224),
         "swint": (_SWIN, 224),
     },
 }
-_IMAGENET = {"mean": [123.675, 116.28, 103.53], "std": [58.395, 57.12, 57.375], "to_rgb": True}
+USUAL_VIEWS = 2  # as it lies, and mirrored
 
 
 def _classifier(
@@ -60,7 +62,7 @@ def _classifier(
     if views is not None and not 1 <= views <= len(VIEWS):
         raise InputError(f"the views must be from 1 to {len(VIEWS)}, not {views}")
     scaling = {key: value for key, value in scaling.items() if key != "num_classes"}
-    options = {"views": views or (4 if leaves else 2), "leaves": leaves}
+    options = {"views": views or USUAL_VIEWS, "leaves": leaves}
     return {
         "type": "PooledClassifier",
         "backbone": backbone,
@@ -98,11 +100,11 @@ def pretrained_extractor(
         raise InputError(f"{local[unused[0]]}: is not the weights of {' or '.join(networks)}")
 
     backbone, size = presets[name]
-    config = _classifier(backbone, _IMAGENET, leaves, views)
+    config = _classifier(backbone, IMAGENET, leaves, views)
     model = build_model(config)
     for network, member in zip(networks, getattr(model.backbone, "members", [model.backbone])):
         load_backbone(member, local.get(network, SOURCES[network]))
-    load = {"type": "LoadScan", "size": size, "cache": False, "leaves": leaves}
+    load = {"type": "LoadScan", "size": size, "cache": False, "leaves": leaves, "draft": True}
     return attach_card(model, ModelCard((), config, [load, {"type": "PackInputs"}]))
 
 

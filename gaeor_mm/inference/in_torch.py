@@ -1,69 +1,60 @@
 """Prediction in PyTorch, through the pipeline and data preprocessor that scored the model."""
 
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
-from mmengine.dataset import Compose
-from mmengine.registry import DefaultScope
 from torch import Tensor
 
-from gaeor_mm.datasets.transforms import as_results
-from gaeor_mm.inference.predictor import BATCH, Output, Predictor
-from gaeor_mm.models.precision import cpu_has_bfloat16
+from gaeor_mm.inference.predictor import Output, Predictor
 from gaeor_mm.scans.views import View
-from gaeor_mm.weights.model_file import Model
+from gaeor_mm.weights.card import ConfigDict
 
-_WORTH_BFLOAT16 = 10_000_000  # parameters
+if TYPE_CHECKING:
+    from gaeor_mm.weights.model_file import Model
+
+
+def _further_steps(steps: Sequence[ConfigDict]) -> Callable[[View], View]:
+    from mmengine.dataset import Compose
+    from mmengine.registry import DefaultScope
+
+    from gaeor_mm.datasets.transforms import as_results
+
+    with DefaultScope.overwrite_default_scope("mmpretrain"):
+        composed = Compose(steps)
+
+    def follow(view: View) -> View:
+        bgr = composed(as_results(view))["inputs"]
+        return View(bgr.flip(0).permute(1, 2, 0).numpy(), view.box)
+
+    return follow
 
 
 class TorchPredictor(Predictor):
-    """Runs a model that has a card.
+    """Runs a model that has a card, in float32."""
 
-    A large backbone under ``gaeor fit`` runs in bfloat16 on a processor that has it, as it did
-    when its features were taken, unless ``exact`` asks for float32.
-    """
-
-    def __init__(self, model: Model, exact: bool = False) -> None:
-        self.model, self.card = model, model.card
-        views = self.card.model.get("views")
-        self.batch = max(1, BATCH // views) if views else None  # more would leave the CPU's cache
-        large = sum(p.numel() for p in model.backbone.parameters()) > _WORTH_BFLOAT16
-        self.mixed = bool(views) and large and not exact and cpu_has_bfloat16()
-        with DefaultScope.overwrite_default_scope("mmpretrain"):
-            self.further = Compose(self.card.preprocess.further)
+    def __init__(self, model: "Model") -> None:
+        self.model, self.card, self.device = model, model.card, next(model.parameters()).device
+        steps = self.card.preprocess.further
+        self.further = _further_steps(steps) if steps else None
 
     def views(self, path: str) -> list[View]:
         views = super().views(path)
-        if not self.further.transforms:
-            return views
-        packed = (self.further(as_results(view))["inputs"] for view in views)
-        return [View(bgr.flip(0).permute(1, 2, 0).numpy(), v.box) for bgr, v in zip(packed, views)]
+        return [*map(self.further, views)] if self.further else views
 
     def inputs(self, pixels: np.ndarray) -> Tensor:
         """(B, H, W, 3) RGB pixels as the network's input, on its device."""
-        images = torch.from_numpy(np.ascontiguousarray(pixels)).permute(0, 3, 1, 2).flip(1)
-        return self.model.data_preprocessor({"inputs": images.contiguous()})["inputs"]
+        images = torch.from_numpy(np.ascontiguousarray(pixels)).to(self.device)
+        bgr = images.permute(0, 3, 1, 2).flip(1).contiguous()
+        return self.model.data_preprocessor({"inputs": bgr})["inputs"]
 
-    def _in_parts(
-        self, work: Callable[[Tensor], Sequence[Tensor]], pixels: np.ndarray
-    ) -> list[Tensor]:
-        inputs = self.inputs(pixels)
-        size = self.batch if self.batch and inputs.is_cpu else len(inputs)
-        with torch.autocast("cpu", torch.bfloat16, enabled=self.mixed):
-            return [torch.cat(parts) for parts in zip(*map(work, inputs.split(size)))]
-
-    @torch.inference_mode()
-    def blocks(self, pixels: np.ndarray) -> list[Tensor]:
-        """A ``PooledClassifier``'s features, before its neck."""
-        return self._in_parts(self.model.blocks, pixels)
-
-    @torch.inference_mode()
-    def forward(self, pixels: np.ndarray) -> list[Output]:
-        if self.batch:
-            features = tuple(self._in_parts(self.model.extract_feat, pixels))
-        else:
-            features = self.model.extract_feat(self.inputs(pixels))
+    def outputs_of(self, features: tuple[Tensor, ...]) -> list[Output]:
+        """Of what the head reads."""
         logits = self.model.head(features)
         embeddings = features[-1] if self.card.calibration else logits[:, :0]
         return list(map(Output, *(part.float().cpu().numpy() for part in (logits, embeddings))))
+
+    @torch.inference_mode()
+    def forward(self, pixels: np.ndarray) -> list[Output]:
+        return self.outputs_of(self.model.extract_feat(self.inputs(pixels)))

@@ -1,16 +1,17 @@
 """A model's answers for images, for each of their leaves, or for whole plants."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gaeor_mm.errors import InputError
 from gaeor_mm.evaluation.answers import likely_set
-from gaeor_mm.inference.predictor import Looks, Predictor, through_network
+from gaeor_mm.inference.predictor import Looks, Predictor
 from gaeor_mm.scans.catalog import Catalog
 from gaeor_mm.scans.views import Box, View
+from gaeor_mm.utils.threads import in_threads
 from gaeor_mm.weights.card import ModelCard
 
 Cells = tuple[tuple[str, str], ...]
@@ -48,33 +49,40 @@ def limits_of(card: ModelCard) -> list[str]:
 
 class Pooled(NamedTuple):
     places: list[int]  # of the images, among the paths
-    looks: Looks | InputError  # all their leaves, or why one image has none
+    leaves: list[Any] | InputError  # what was found for each of theirs, or why one image has none
     trained_on: bool = False
 
 
 def pool(
-    predictor: Predictor, paths: Sequence[str], members: Sequence[list[int]], batch_size: int
+    run: Callable[[Sequence[str]], Iterator[list[Any] | InputError]],
+    card: ModelCard,
+    paths: Sequence[str],
+    members: Sequence[list[int]],
 ) -> Iterator[Pooled]:
-    """For each list of places: each image that failed, and then the rest together."""
-    learned = set()
+    """For each list of places: each image that failed, and then the rest together.
 
-    def load(path: str) -> list[View]:
-        if path in predictor.card.trained_on:
-            learned.add(path)
-        return predictor.views(path)
-
+    Args:
+        run: A predictor's ``run`` or ``outputs``.
+    """
     ordered = [paths[place] for places in members for place in places]
-    results = through_network(load, predictor.forward, ordered, batch_size, "Predicting")
+
+    def with_learned(given: tuple[str, list[Any] | InputError]) -> tuple[Any, bool]:
+        path, found = given
+        return found, not isinstance(found, InputError) and path in card.trained_on
+
+    results = in_threads(with_learned, zip(ordered, run(ordered), strict=True))
     for places in members:
-        read, leaves = [], []
-        for place, looks in zip(places, results):
-            if isinstance(looks, InputError):
-                yield Pooled([place], looks)
+        read, leaves, learned = [], [], False
+        for place, (found, known) in zip(places, results):
+            if isinstance(found, InputError):
+                yield Pooled([place], found)
             else:
                 read.append(place)
-                leaves += looks
+                leaves += found
+                learned |= known
         if read:
-            yield Pooled(read, leaves, any(paths[place] in learned for place in read))
+            yield Pooled(read, leaves, learned)
+    next(results, None)  # lets the run finish
 
 
 def _answered(base: Prediction, predictor: Predictor, looks: Looks, top_k: int) -> Prediction:
@@ -108,14 +116,13 @@ def shared_cells(catalog: Catalog, places: Sequence[int]) -> Cells:
 
 
 def predictions(
-    predictor: Predictor, catalog: Catalog, by: str, top_k: int, batch_size: int
+    predictor: Predictor, catalog: Catalog, by: str, top_k: int
 ) -> Iterator[Prediction]:
     """``by`` is ``"leaf"``, ``"image"`` or ``"group"``."""
     samples = catalog.samples
+    paths = [sample.path for sample in samples]
     members = places_by(sample.group if by == "group" else "" for sample in samples)
-    for places, looks, trained_on in pool(
-        predictor, [s.path for s in samples], members, batch_size
-    ):
+    for places, looks, trained_on in pool(predictor.run, predictor.card, paths, members):
         path, cells = "; ".join(samples[n].path for n in places), shared_cells(catalog, places)
         group = samples[places[0]].group if by == "group" else None
         base = Prediction(path, [], [], trained_on=trained_on, group=group, cells=cells)

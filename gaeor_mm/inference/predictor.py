@@ -54,6 +54,7 @@ class Predictor(ABC):
     """A network and its card."""
 
     card: ModelCard
+    batch_size = BATCH
 
     def views(self, path: str) -> list[View]:
         """What the network sees of a file: each leaf, or the whole image."""
@@ -67,8 +68,13 @@ class Predictor(ABC):
     def logits(self, pixels: np.ndarray) -> np.ndarray:
         return np.array([output.logits for output in self.forward(pixels)])
 
-    def run(self, paths: Sequence[str], batch_size: int = BATCH) -> Iterator[Looks | InputError]:
-        return through_network(self.views, self.forward, paths, batch_size, "Predicting")
+    def run(self, paths: Sequence[str]) -> Iterator[Looks | InputError]:
+        return through_network(self.views, self.forward, paths, self.batch_size, "Predicting")
+
+    def outputs(self, paths: Sequence[str]) -> Iterator[list[Output] | InputError]:
+        """``run`` without the pixels, for which a predictor may answer from a cache."""
+        for looks in self.run(paths):
+            yield looks if isinstance(looks, InputError) else [output for _, output in looks]
 
     def answer(self, outputs: Sequence[Output]) -> Answer:
         logits, embeddings = zip(*outputs)
@@ -78,13 +84,13 @@ class Predictor(ABC):
         """How the model does on labelled images, whose classes it must know."""
         index = {name: number for number, name in enumerate(self.card.classes)}
         results = []
-        for looks, sample in zip(self.run([sample.path for sample in samples]), samples):
-            if isinstance(looks, NoLeafError):
+        for found, sample in zip(self.outputs([sample.path for sample in samples]), samples):
+            if isinstance(found, NoLeafError):
                 results.append(no_answer(index[sample.label]))
-            elif isinstance(looks, InputError):
-                raise looks
+            elif isinstance(found, InputError):
+                raise found
             else:
-                said = self.answer([output for _, output in looks])
+                said = self.answer(found)
                 results.append(
                     outcome(said.probabilities, index[sample.label], bool(said.unfamiliar))
                 )

@@ -1,5 +1,7 @@
 """The networks and their losses. Nothing here reads or writes a file."""
 
+from mmpretrain.registry import MODELS
+
 from gaeor_mm.models.backbones.convnext import MapConvNeXt, TappedConvNeXt
 from gaeor_mm.models.backbones.joined import JoinedBackbones
 from gaeor_mm.models.backbones.swin import FusedSwin
@@ -13,10 +15,12 @@ from gaeor_mm.models.heads.polar import PolarHead
 from gaeor_mm.models.losses.contrastive import ContrastiveLoss
 from gaeor_mm.models.losses.smooth import SmoothCrossEntropy
 from gaeor_mm.models.losses.triplet import InstanceTripletLoss
-from gaeor_mm.models.necks.block_whitening import BlockWhitening
 from gaeor_mm.models.necks.part_selection import PartSelection
 from gaeor_mm.models.necks.sda import SDANeck
 from gaeor_mm.models.necks.stage_pooling import StagePooling
+from gaeor_mm.networks.block_whitening import BlockWhitening
+
+MODELS.register_module(module=BlockWhitening)
 
 __all__ = [
     "BlockWhitening",

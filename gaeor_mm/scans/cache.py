@@ -3,17 +3,16 @@
 import hashlib
 import io
 import os
-import shutil
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 import numpy as np
 
-from gaeor_mm.errors import InputError
-from gaeor_mm.utils.files import PathLike, cache_dir, whole_file
+from gaeor_mm.utils.cache import keep, trim
+from gaeor_mm.utils.files import PathLike, cache_dir
 
 _FOLDER = "scans-2"  # Count up whenever the same file would give other arrays.
-_KEEP_FREE = 2 * 2**30  # bytes; below this the cache stops growing
+LIMIT = 20 * 10**9  # bytes that are left of earlier runs when a new one starts
 Arrays = Sequence[np.ndarray]
 
 
@@ -42,9 +41,9 @@ def remembered(path: PathLike, kind: str, work: Callable[[], tuple[Arrays, bool]
         content.write(b"%s\n%d\n" % (now, len(arrays)))
         for array in arrays:
             np.save(content, array)
-        with suppress(OSError, InputError):
-            entry.parent.mkdir(parents=True, exist_ok=True)
-            if shutil.disk_usage(entry.parent).free > _KEEP_FREE:
-                with whole_file(entry) as scratch:
-                    scratch.write_bytes(content.getbuffer())
+        keep(entry, content.getbuffer())
     return arrays
+
+
+def trim_scans() -> None:
+    trim(cache_dir() / _FOLDER, LIMIT)

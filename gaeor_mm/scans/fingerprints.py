@@ -16,13 +16,14 @@ from PIL import Image
 
 from gaeor_mm.errors import InputError
 from gaeor_mm.scans.cache import Arrays, remembered, stamp
-from gaeor_mm.scans.images import opened
+from gaeor_mm.scans.images import DRAFT_SIDE, opened
 from gaeor_mm.utils.threads import read_each
 
 SIDE, PATTERNS = 32, 6
 LENGTH = 8 * PATTERNS
 DIGEST_BYTES = 8
 _LARGE = 2**19  # bytes; a smaller file is decoded again rather than cached
+_FEW = 2000  # fingerprints are searched one by one in less time than SciPy takes to import
 Reading = np.ndarray | InputError  # an image's fingerprint, or why it has none
 
 
@@ -63,17 +64,26 @@ def tolerance(fingerprint: np.ndarray) -> float:
 
 
 @lru_cache(maxsize=2**17)
-def _fingerprint(path: str, version: tuple[int, ...] | None) -> np.ndarray:
+def _known(path: str, version: tuple[int, ...] | None) -> list[np.ndarray]:
+    """The place for a file's fingerprint, which is empty until that is worked out."""
+    return []
+
+
+def fingerprint(path: str, decoded: Image.Image | None = None) -> np.ndarray:
+    """Of a file, which is decoded once however often it is asked for.
+
+    Args:
+        decoded: What ``opened(path, DRAFT_SIDE)`` gives, if the caller has that already.
+    """
+
     def work() -> tuple[Arrays, bool]:
-        with opened(path, at_least=16 * SIDE) as image:
+        with opened(path, at_least=DRAFT_SIDE) as image:
             return [fingerprint_of(image)], os.path.getsize(path) > _LARGE
 
-    return remembered(path, "fingerprints", work)[0]
-
-
-def fingerprint(path: str) -> np.ndarray:
-    """Of a file, which is decoded once however often it is asked for."""
-    return _fingerprint(os.fspath(path), stamp(path) if os.path.exists(path) else None)
+    known = _known(os.fspath(path), stamp(path) if os.path.exists(path) else None)
+    if not known:
+        known += [fingerprint_of(decoded)] if decoded else remembered(path, "fingerprints", work)
+    return known[0]
 
 
 def read_fingerprints(paths: Sequence[str]) -> list[Reading]:
@@ -93,21 +103,28 @@ class Index:
     """Finds the copies of a picture among many, in about the logarithm of their number."""
 
     def __init__(self, fingerprints: np.ndarray) -> None:
-        from scipy.spatial import KDTree
-
         self.fingerprints = fingerprints.reshape(-1, LENGTH)
-        self.tree = KDTree(self._keys(self.fingerprints))
+        self.keys, self.tree = self._keys(self.fingerprints), None
+        if len(self.keys) > _FEW:
+            from scipy.spatial import KDTree
+
+            self.tree = KDTree(self.keys)
 
     @staticmethod
     def _keys(fingerprints: np.ndarray) -> np.ndarray:
         """Each pattern's eight numbers in order, which is the same however the picture lies."""
         return np.sort(fingerprints.astype(float).reshape(-1, PATTERNS, 8)).reshape(-1, LENGTH)
 
+    def _near(self, key: np.ndarray, reach: float) -> np.ndarray:
+        if self.tree is None:
+            return np.flatnonzero(np.abs(self.keys - key).max(axis=1) <= reach)
+        return np.array(self.tree.query_ball_point(key, reach, p=np.inf), int)
+
     def copies(self, fingerprints: np.ndarray) -> Iterator[list[int]]:
         """For each of (N, LENGTH) fingerprints, the places of its copies, the nearest first."""
         for own, key in zip(fingerprints.astype(np.float32), self._keys(fingerprints)):
             limit = tolerance(own)
-            near = np.array(self.tree.query_ball_point(key, 3 * limit, p=np.inf), int)
+            near = self._near(key, 3 * limit)
             gaps = self.fingerprints[near, None] - own[_reorderings()]
             distances = np.sqrt(np.square(gaps).mean(axis=2)).min(axis=1)
             order = np.argsort(distances, kind="stable")

@@ -19,6 +19,8 @@ from gaeor_mm.utils.memory import Budget, usable_memory
 MAX_PIXELS = 300_000_000  # an A3 sheet at 1200 dpi is 278 million
 FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "AVIF", "JPEG2000", "HEIF")
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+DRAFT_SIDE = 512  # the least that a JPEG is decoded at for its fingerprint, and to find its leaves
+_FULL_SIZE = "gaeor_mm full size"
 _BYTES_A_PIXEL = 10  # at the peak: the picture, a converted copy, and what a caller makes of it
 _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, struct.error, ArithmeticError)
 
@@ -87,11 +89,15 @@ def _decoded(file: BinaryIO, at_least: int | None) -> Iterator[Image.Image]:
     source = Tiff(file) if is_tiff else Image.open(file, formats=FORMATS)
     if source.size[0] * source.size[1] > MAX_PIXELS:
         raise Image.DecompressionBombError
+    full = source.size
     if isinstance(source, Image.Image) and at_least:
         source.draft(None, (at_least, at_least))
     depth = _BYTES_A_PIXEL + (source.bytes_a_pixel if isinstance(source, Tiff) else 0)
     with budget.hold(source.size[0] * source.size[1] * depth):
+        decoded = source.size
         image = _as_shown(source.decode() if isinstance(source, Tiff) else source)
+        if decoded != full:
+            image.info[_FULL_SIZE] = full if image.size == decoded else full[::-1]
         del source
         yield image
         image.close()  # Its memory goes back before another thread may take it.
@@ -119,6 +125,16 @@ def opened(path: PathLike, at_least: int | None = None) -> Iterator[Image.Image]
     except _DAMAGE as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"{path}: cannot be read: {cause}") from error
+
+
+def full_size(image: Image.Image) -> tuple[int, int]:
+    """Of a picture from ``opened``, as if it had not been decoded smaller."""
+    return image.info.get(_FULL_SIZE, image.size)
+
+
+def shrinkage(image: Image.Image) -> int:
+    """How many times smaller than that it is: 1, 2, 4 or 8."""
+    return round(full_size(image)[0] / image.width)
 
 
 def squash(image: Image.Image, size: int | None, interpolation: str = "bicubic") -> np.ndarray:

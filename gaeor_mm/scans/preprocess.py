@@ -1,5 +1,6 @@
 """The way from a file to the pixels that a network sees, without PyTorch."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +10,8 @@ from PIL import Image
 
 from gaeor_mm.errors import InputError
 from gaeor_mm.scans.cache import Arrays, remembered
-from gaeor_mm.scans.images import opened, squash
+from gaeor_mm.scans.fingerprints import fingerprint
+from gaeor_mm.scans.images import DRAFT_SIDE, full_size, opened, squash
 from gaeor_mm.scans.views import View
 from gaeor_mm.utils.threads import in_threads
 
@@ -25,6 +27,7 @@ class Preprocess:
     size: int | None = None  # of the square; None keeps the image as it is
     interpolation: str = "bicubic"
     leaves: bool = False  # Cut out each leaf, rather than squash the image.
+    draft: bool = False  # Decode a large JPEG smaller, which is faster and rounds differently.
     crop: int | None = None  # the side of the central square that is kept
     further: tuple[dict[str, Any], ...] = ()  # any other steps, which take MMPretrain to run
 
@@ -37,28 +40,42 @@ class Preprocess:
             side = rest[0]["crop_size"]
             crop = side if isinstance(side, int) and side <= size else None
         plain = crop or kinds in ([], ["PackInputs"])
-        options = {key: load[key] for key in ("interpolation", "leaves") if key in load}
+        options = {key: load[key] for key in ("interpolation", "leaves", "draft") if key in load}
         return cls(size, **options, crop=crop, further=() if plain else tuple(rest))
 
     def of_image(self, image: Image.Image) -> list[View]:
         """Before the crop and any further steps."""
         if not (self.leaves and self.size):
-            return [View(squash(image, self.size, self.interpolation), (0, 0, *image.size))]
+            return [View(squash(image, self.size, self.interpolation), (0, 0, *full_size(image)))]
         from gaeor_mm.scans.leaves.cutting import cut_leaves
 
         return cut_leaves(image, self.size)
+
+    def _of_file(self, path: str) -> list[View]:
+        if not (self.draft and self.size):
+            with opened(path) as image:
+                return self.of_image(image)
+        if self.leaves:
+            from gaeor_mm.scans.leaves.cutting import cut_from_draft
+
+            return cut_from_draft(path, self.size)
+        side = max(DRAFT_SIDE, 2 * self.size)
+        with opened(path, at_least=side) as image:
+            if side == DRAFT_SIDE:
+                fingerprint(path, image)  # which most commands go on to ask for
+            return self.of_image(image)
 
     def load(self, path: str, cache: bool = False) -> list[View]:
         """``of_image`` for a file. With ``cache``, what is slow to make again is kept on disk."""
 
         def work() -> tuple[Arrays, bool]:
-            with opened(path) as image:
-                views, area = self.of_image(image), image.width * image.height
+            views = self._of_file(path)
             # A small image decodes about as fast as its larger, uncompressed copy would be read.
-            slow = self.leaves or area >= 3 * (self.size or 0) ** 2
+            slow = self.leaves or math.prod(views[0].box[2:]) >= 3 * (self.size or 0) ** 2
             return [array for view in views for array in (view.pixels, np.array(view.box))], slow
 
         kind = f"{self.size}-{'leaves' if self.leaves else self.interpolation}"
+        kind += "-draft" if self.draft else ""
         arrays = remembered(path, kind, work) if cache and self.size else work()[0]
         if not arrays:
             raise NoLeafError(f"{path}: no leaf was found in it")
@@ -75,10 +92,10 @@ class Preprocess:
 def are_leaves_on_a_ground(paths: Sequence[str]) -> bool:
     """Whether most of these images are, judged by a few that are spread evenly among them."""
     from gaeor_mm.scans.leaves.cutting import working_copy
-    from gaeor_mm.scans.leaves.finding import WORKING_SIDE, find_leaves
+    from gaeor_mm.scans.leaves.finding import find_leaves
 
     def is_plain(path: str) -> bool:
-        with opened(path, at_least=WORKING_SIDE) as image:
+        with opened(path, at_least=DRAFT_SIDE) as image:
             return find_leaves(working_copy(image)).plain
 
     places = np.unique(np.linspace(0, len(paths) - 1, _ASKED).round().astype(int))

@@ -10,7 +10,7 @@ from werkzeug.datastructures import FileStorage
 from werkzeug.exceptions import RequestEntityTooLarge
 
 from gaeor_mm.inference.predictions import Prediction, limits_of, predictions
-from gaeor_mm.inference.predictor import BATCH, Predictor
+from gaeor_mm.inference.predictor import Predictor
 from gaeor_mm.scans.catalog import Catalog, Sample
 from gaeor_mm.visualization.picture_sheet import render_sheet
 
@@ -33,7 +33,7 @@ def _predict(
         names[path] = PureWindowsPath(photo.filename or "").name
     catalog = Catalog(Path(folder), [Sample(path, "") for path in names])
     by = "leaf" if predictor.card.preprocess.leaves else "image"
-    for item in predictions(predictor, catalog, by, 3, BATCH):
+    for item in predictions(predictor, catalog, by, 3):
         error = item.error and item.error.removeprefix(f"{item.path}: ")
         yield item._replace(path=names[item.path], error=error)
 

@@ -16,6 +16,7 @@ from gaeor_mm.models.backbones.layouts import State
 from gaeor_mm.utils.files import PathLike, whole_file
 from gaeor_mm.weights.allowed import refused_parts
 from gaeor_mm.weights.card import KEY, ConfigDict, ModelCard
+from gaeor_mm.weights.loading import load_tensors, refuse_unfit
 from gaeor_mm.weights.sizing import oversized, unfit_tensors
 from gaeor_mm.weights.stored import Stored, read_stored
 
@@ -55,31 +56,10 @@ def build_described(card: ModelCard, source: PathLike) -> Model:
         raise InputError(f"{source}: its architecture cannot be built: {error}") from error
 
 
-def _refuse_unfit(names: list[str], source: PathLike) -> None:
-    if names:
-        raise InputError(f"{source}: lacks these tensors, or has other shapes: {listing(names)}")
-
-
 def require_sound(stored: Stored) -> None:
     """Check a file's card against its tensors, before anything of the card's size is built."""
     unfit = unfit_tensors(lambda: build_described(stored.card, stored.path), stored.tensors)
-    _refuse_unfit(unfit, stored.path)
-
-
-def load_tensors(
-    model: nn.Module, tensors: State, source: PathLike, needed: tuple[str, ...] = ("",)
-) -> list[str]:
-    """Load what fits. All tensors under the ``needed`` prefixes must; the others are returned."""
-    wanted = model.state_dict()
-    unfit = [n for n, t in wanted.items() if n not in tensors or tensors[n].shape != t.shape]
-    _refuse_unfit([name for name in unfit if name.startswith(needed)], source)
-    fitting = {name: tensors[name] for name in wanted.keys() - set(unfit)}
-    # A sum is not finite if any term isn't, and takes no memory.
-    if broken := sorted(name for name, t in fitting.items() if not t.float().sum().isfinite()):
-        raise InputError(f"{source}: has weights that are not finite: {listing(broken)}")
-    # Not strictly, since some of MMPretrain's backbones drop the buffers that they compute.
-    model.load_state_dict(wanted | fitting, strict=False)
-    return unfit
+    refuse_unfit(unfit, stored.path)
 
 
 def save_model(

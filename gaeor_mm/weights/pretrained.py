@@ -90,7 +90,6 @@ def load_backbone(backbone: nn.Module, source: str, prefix: str | None = None) -
         raise InputError(
             f"{source}: does not fit the backbone: {listing(faults)}. Give others with {OPTION}"
         )
-    print_log(f"Loaded the backbone's {len(own)} tensors from {source}", "current")
 
 
 @WEIGHT_INITIALIZERS.register_module()
@@ -103,3 +102,5 @@ class BackboneWeights:
     def __call__(self, backbone: nn.Module) -> None:
         if self.checkpoint is not None:
             load_backbone(backbone, str(self.checkpoint), self.prefix)
+            count = len(backbone.state_dict())
+            print_log(f"Loaded the backbone's {count} tensors from {self.checkpoint}", "current")

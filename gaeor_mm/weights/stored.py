@@ -11,7 +11,6 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
-from gaeor_mm.compat.pickles import checkpoint_globals
 from gaeor_mm.errors import InputError
 from gaeor_mm.utils.files import PathLike
 from gaeor_mm.weights.card import KEY, ModelCard
@@ -33,6 +32,8 @@ class Stored:
 
 
 def _unpickle(path: Path) -> Any:
+    from gaeor_mm.compat.pickles import checkpoint_globals  # It imports MMEngine, which is slow.
+
     try:
         with (
             torch.serialization.safe_globals(checkpoint_globals()),

@@ -2,16 +2,13 @@
 
 from typing import Any
 
-import torch
-import torch.nn.functional as F
 from mmpretrain.models import ConvNeXt
-from mmpretrain.models.backbones.convnext import ConvNeXtBlock
 from mmpretrain.registry import MODELS
-from torch import Tensor, nn
-from torch.utils.checkpoint import checkpoint
+from torch import Tensor
 
 from gaeor_mm.models.backbones.layouts import State, convnext_state
 from gaeor_mm.models.backbones.pretrained import StrictlyPretrained, adapt_checkpoint
+from gaeor_mm.networks.convnext import block_outputs, by_cell, tapped
 
 
 @MODELS.register_module()
@@ -36,7 +33,7 @@ class MapConvNeXt(StrictlyPretrained, ConvNeXt):
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         stages = block_outputs(self, images)
         return tuple(
-            _by_cell(getattr(self, f"norm{index}"), stages[index][-1])
+            by_cell(getattr(self, f"norm{index}"), stages[index][-1])
             for index in sorted(self.out_indices)
         )
 
@@ -55,43 +52,7 @@ class TappedConvNeXt(StrictlyPretrained, ConvNeXt):
         self.every, self.widths = every, each[every - 1 :: every]
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
-        outputs = [maps for stage in block_outputs(self, images) for maps in stage]
-        return tuple(outputs[self.every - 1 :: self.every])
-
-
-def block_outputs(network: ConvNeXt, images: Tensor) -> list[list[Tensor]]:
-    """For each stage, the map after each of its blocks. Channels stay last in memory."""
-    maps, stages = images.contiguous(memory_format=torch.channels_last), []
-    for downsampling, blocks in zip(network.downsample_layers, network.stages):
-        for layer in downsampling:
-            maps = layer(maps) if isinstance(layer, nn.Conv2d) else _by_cell(layer, maps)
-        outputs = []
-        for block in blocks:
-            if block.with_cp and torch.is_grad_enabled():
-                maps = checkpoint(_run_block, block, maps, use_reentrant=False)
-            else:
-                maps = _run_block(block, maps)
-            outputs.append(maps)
-        stages.append(outputs)
-    return stages
-
-
-def _run_block(block: ConvNeXtBlock, maps: Tensor) -> Tensor:
-    if block.grn is not None or block.gamma is None or not block.linear_pw_conv:
-        return block(maps)
-
-    def branch(inputs: Tensor) -> Tensor:
-        cells = _by_cell(block.norm, block.depthwise_conv(inputs)).movedim(1, 3)
-        cells = block.pointwise_conv2(block.act(block.pointwise_conv1(cells)))
-        return (cells * block.gamma.to(cells.dtype)).movedim(3, 1)
-
-    return maps + block.drop_path(branch(maps))
-
-
-def _by_cell(norm: nn.LayerNorm, maps: Tensor) -> Tensor:
-    """MMPretrain's ``LayerNorm2d`` without its copy to channels first."""
-    weight, bias = norm.weight.to(maps.dtype), norm.bias.to(maps.dtype)
-    return F.layer_norm(maps.movedim(1, 3), weight.shape, weight, bias, norm.eps).movedim(3, 1)
+        return tapped(self, images, self.every)
 
 
 @adapt_checkpoint.register(ConvNeXt)

@@ -9,8 +9,8 @@ from mmpretrain.registry import MODELS
 from torch import Tensor, nn
 
 from gaeor_mm.models.losses.geometry import angle_loss, distance_loss
-from gaeor_mm.models.precision import full_precision
 from gaeor_mm.models.saliency import ground_contrast
+from gaeor_mm.networks.precision import full_precision
 
 
 class Pattern(NamedTuple):

@@ -2,23 +2,12 @@
 
 from collections.abc import Sequence
 
-import torch
 import torch.nn.functional as F
 from mmpretrain.registry import MODELS
 from torch import Tensor, nn
 
-from gaeor_mm.models.precision import full_precision, widen
-
-
-def normed_cells(stage: Tensor) -> Tensor:
-    """A (B, C, H, W) map or (B, C) class tokens as layer-normed (B, cells, C)."""
-    cells = stage.flatten(2).transpose(1, 2) if stage.ndim == 4 else stage[:, None]
-    return F.layer_norm(widen(cells), cells.shape[-1:])
-
-
-def pool_stages(stages: tuple[Tensor, ...]) -> Tensor:
-    """Several stages, layer-normed, pooled and joined to (B, ΣC)."""
-    return torch.cat([normed_cells(stage).mean(dim=1) for stage in stages], dim=1)
+from gaeor_mm.networks.pooling import pool_stages
+from gaeor_mm.networks.precision import full_precision
 
 
 @MODELS.register_module()

@@ -1,4 +1,4 @@
-"""A leaf cut from its sheet at full resolution, and laid on white in its own proportions."""
+"""A leaf cut from its sheet, and laid on white in its own proportions."""
 
 import math
 
@@ -6,15 +6,22 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from gaeor_mm.scans.fingerprints import fingerprint
+from gaeor_mm.scans.images import DRAFT_SIDE, full_size, opened, shrinkage
 from gaeor_mm.scans.leaves.finding import WORKING_SIDE, find_leaves
 from gaeor_mm.scans.leaves.shapes import Patch, disc, without_stalks
 from gaeor_mm.scans.views import Box, View
 
 _FILL = 0.94  # of the square's side that the blade takes
+_OVERSAMPLED = 1.5  # decoded pixels along a leaf, at least, for each one of its cut-out
+
+
+def _working_factor(image: Image.Image) -> int:
+    return math.ceil(max(image.size) / WORKING_SIDE)
 
 
 def working_copy(image: Image.Image) -> np.ndarray:
-    factor = math.ceil(max(image.size) / WORKING_SIDE)
+    factor = _working_factor(image)
     return np.asarray(image.reduce(factor) if factor > 1 else image)
 
 
@@ -66,15 +73,16 @@ def _upright(mask: np.ndarray, size: int) -> np.ndarray:
     points = np.argwhere(blade)[:, ::-1].astype(np.float32)
     along = _midrib(blade, points)
     turn = np.array([[along[1], -along[0]], along])
-    turned = points @ turn.T
+    turned = np.asfortranarray(points @ turn.T)  # whose columns NumPy reduces far faster
     low, high = turned.min(axis=0), turned.max(axis=0)
     scale = _FILL * size / float((high - low).max() + 1)
     return np.hstack([scale * turn, ((size - 1) / 2 - scale * (low + high) / 2)[:, None]])
 
 
-def cut_out(image: Image.Image, leaf: Patch, shape: tuple[int, ...], size: int) -> View:
-    """``leaf`` was found in a copy of ``image`` with this ``shape``."""
-    factor = math.ceil(max(image.size) / WORKING_SIDE)
+def cut_out(
+    image: Image.Image, leaf: Patch, shape: tuple[int, ...], factor: int, size: int
+) -> View:
+    """``leaf`` was found in a copy of this ``shape``, which is ``factor`` times smaller."""
     (rows, columns), rough = leaf.padded(8, shape)
 
     def in_image(rows: slice, columns: slice) -> Box:
@@ -97,10 +105,26 @@ def cut_out(image: Image.Image, leaf: Patch, shape: tuple[int, ...], size: int) 
     on_white = cv2.blendLinear(pixels, np.full_like(pixels, 255), share, 1 - share)
     options = {"flags": cv2.INTER_CUBIC, "borderValue": (255, 255, 255)}
     square = cv2.warpAffine(on_white, _upright(mask, size), (size, size), **options)
-    return View(square, in_image(*leaf.window))
+    box = np.minimum(np.multiply(in_image(*leaf.window), shrinkage(image)), full_size(image) * 2)
+    return View(square, tuple(box.tolist()))
 
 
 def cut_leaves(image: Image.Image, size: int) -> list[View]:
     """Each leaf of a picture, in reading order."""
-    small = working_copy(image)
-    return [cut_out(image, leaf, small.shape, size) for leaf in find_leaves(small).leaves]
+    small, factor = working_copy(image), _working_factor(image)
+    return [cut_out(image, leaf, small.shape, factor, size) for leaf in find_leaves(small).leaves]
+
+
+def cut_from_draft(path: str, size: int) -> list[View]:
+    """``cut_leaves`` for a file. A JPEG is decoded no larger than its smallest leaf needs."""
+    with opened(path, at_least=DRAFT_SIDE) as image:
+        fingerprint(path, image)
+        small, factor, shrunk = working_copy(image), _working_factor(image), shrinkage(image)
+        leaves = find_leaves(small).leaves
+        shortest = factor * min((max(leaf.mask.shape) for leaf in leaves), default=math.inf)
+        if shrunk == 1 or shortest >= _OVERSAMPLED * size:
+            return [cut_out(image, leaf, small.shape, factor, size) for leaf in leaves]
+        needed = math.ceil(min(image.size) * _OVERSAMPLED * size / shortest)
+    with opened(path, at_least=needed) as image:
+        factor = factor * shrunk // shrinkage(image)
+        return [cut_out(image, leaf, small.shape, factor, size) for leaf in leaves]

@@ -1,5 +1,6 @@
 """The ground that leaves lie on: its colour at each place, however unevenly it is lit."""
 
+from functools import cache
 from typing import NamedTuple
 
 import cv2
@@ -22,18 +23,28 @@ def to_lab(pixels: np.ndarray) -> np.ndarray:
     return cv2.transform(lab, np.array([[100 / 255, 0, 0, 0], [0, 1, 0, -128], [0, 0, 1, -128]]))
 
 
+def _by_channel(colours: np.ndarray) -> np.ndarray:
+    """The last axis first, in memory too. NumPy is slow to reduce over a short last axis."""
+    return np.ascontiguousarray(np.moveaxis(colours, -1, 0))
+
+
+def _lengths(differences: np.ndarray) -> np.ndarray:
+    return np.linalg.norm(_by_channel(differences) * _WEIGHTS[:, None], axis=0)
+
+
 def without_bands(lab: np.ndarray) -> np.ndarray:
     """The region inside any flat bands along the edges, such as a program's padding."""
     region = np.ones(lab.shape[:2], np.uint8)
     for turns in range(4):
         rows = np.rot90(lab, turns)[: lab.shape[turns % 2] * 2 // 5, ::4]
-        strays = np.abs(rows - rows[0].mean(axis=0)).max(axis=2)
+        strays = np.abs(_by_channel(rows) - rows[0].mean(axis=0)[:, None, None]).max(axis=0)
         depth = int(np.argmin((strays < 3).mean(axis=1) > 0.97))
         if depth and (strays[min(depth + 3, len(rows) - 1)] > 7).mean() > 0.6:
             np.rot90(region, turns)[: depth + 3] = 0
     return region
 
 
+@cache
 def _terms(height: int, width: int) -> np.ndarray:
     y, x = np.meshgrid(np.linspace(-1, 1, height), np.linspace(-1, 1, width), indexing="ij")
     return np.stack([x**i * y**j for i, j in _POWERS], axis=-1).reshape(height * width, -1)
@@ -41,7 +52,8 @@ def _terms(height: int, width: int) -> np.ndarray:
 
 def _commonest(colours: np.ndarray) -> np.ndarray:
     some = colours[:: max(1, len(colours) // 200)] * _WEIGHTS
-    near = np.linalg.norm(some[:, None] - some, axis=2) < 8
+    channels = _by_channel(some)
+    near = np.linalg.norm(channels[:, :, None] - channels[:, None], axis=0) < 8
     return np.median(some[near[near.sum(axis=1).argmax()]], axis=0) / _WEIGHTS
 
 
@@ -61,12 +73,12 @@ def fit_ground(lab: np.ndarray, region: np.ndarray, from_corners: bool = False) 
     start = _commonest(colours[rim])
     surface, limit = np.broadcast_to(start, colours.shape), 8.0
     for stiffness in (30, 10, 3, 1, 0.3, 0.3):  # It may bend only once it holds enough ground.
-        strays = np.linalg.norm((colours - surface) * _WEIGHTS, axis=1)
+        strays = _lengths(colours - surface)
         fits = inside & (strays <= max(limit, strays[inside].min()))
         ridge = stiffness * np.diag([0.0, *[1] * (len(_POWERS) - 1)])
-        own = terms[fits]
-        surface = terms @ np.linalg.solve(own.T @ own + ridge, own.T @ colours[fits])
-        grain = float(np.median(np.linalg.norm((colours - surface)[fits] * _WEIGHTS, axis=1)))
+        own = terms.compress(fits, axis=0)
+        surface = terms @ np.linalg.solve(own.T @ own + ridge, own.T @ colours.compress(fits, axis=0))
+        grain = float(np.median(_lengths(colours - surface)[fits]))
         limit = min(8.0, 3 + 3 * grain)
     surface = surface.reshape(*size, 3).astype(np.float32)
     whole = cv2.resize(surface, lab.shape[1::-1], interpolation=cv2.INTER_LINEAR)

@@ -1,11 +1,12 @@
 """Where half precision pays, and keeping delicate maths out of it."""
 
+import copy
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar, cast
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -13,6 +14,23 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def cpu_has_bfloat16() -> bool:
     """Without these instructions bfloat16 is emulated, and slower than float32."""
     return torch.cpu._is_avx512_bf16_supported()
+
+
+def half_precision(device: str) -> torch.dtype | None:
+    """The 16-bit type that this kind of device is faster in, if there is one."""
+    if device == "cuda":
+        return torch.bfloat16 if torch.cuda.get_device_capability()[0] >= 8 else torch.float16
+    return torch.bfloat16 if device == "cpu" and cpu_has_bfloat16() else None
+
+
+def lowered(network: nn.Module, dtype: torch.dtype) -> nn.Module:
+    """A copy whose weights autocast need not cast at every call. It shares the other tensors."""
+    tensors: dict[int, Tensor] = {id(t): t for t in (*network.parameters(), *network.buffers())}
+    for layer in network.modules():
+        if isinstance(layer, nn.Linear | nn.Conv2d):
+            for weight in layer.parameters(recurse=False):
+                tensors[id(weight)] = nn.Parameter(weight.detach().to(dtype), requires_grad=False)
+    return copy.deepcopy(network, tensors)
 
 
 def widen(value: Any) -> Any:

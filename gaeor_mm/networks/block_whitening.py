@@ -4,13 +4,11 @@ from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
-from mmpretrain.registry import MODELS
 from torch import Tensor, nn
 
-from gaeor_mm.models.precision import full_precision
+from gaeor_mm.networks.precision import full_precision
 
 
-@MODELS.register_module()
 class BlockWhitening(nn.Module):
     """Whitens each block of a feature vector by itself, and joins them to a unit vector.
 

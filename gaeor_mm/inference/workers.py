@@ -1,0 +1,28 @@
+"""Threads that each run a network on cores of their own."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import torch
+
+from gaeor_mm.utils.threads import THREADS
+
+
+def network_workers() -> tuple[ThreadPoolExecutor, int]:
+    """A pool that shares out PyTorch's cores, and how many each of its threads has.
+
+    One image on each core is faster than all cores on one batch, which wait for each other after
+    every layer. And an image's result then does not depend on what else is in the batch.
+    """
+    cores = torch.get_num_threads()
+    count = min(THREADS, cores)
+    pool, all_started = ThreadPoolExecutor(count), threading.Barrier(count)
+
+    def take_share(_: int) -> None:
+        torch.get_num_threads()  # A thread's first call would undo an earlier setting.
+        torch.set_num_threads(cores // count)
+        all_started.wait()
+
+    list(pool.map(take_share, range(count)))
+    torch.set_num_threads(cores)  # The setting is each thread's own, but new ones take the last.
+    return pool, cores // count

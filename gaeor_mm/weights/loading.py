@@ -1,0 +1,34 @@
+"""Putting a file's tensors into a network, with none passed over."""
+
+from collections.abc import Mapping
+
+from torch import Tensor, nn
+
+from gaeor_mm.errors import InputError, listing
+from gaeor_mm.utils.files import PathLike
+
+
+def refuse_unfit(names: list[str], source: PathLike) -> None:
+    if names:
+        raise InputError(f"{source}: lacks these tensors, or has other shapes: {listing(names)}")
+
+
+def load_tensors(
+    model: nn.Module,
+    tensors: Mapping[str, Tensor],
+    source: PathLike,
+    needed: tuple[str, ...] = ("",),
+) -> list[str]:
+    """Load what fits. All tensors under the ``needed`` prefixes must; the others are returned."""
+    wanted = model.state_dict()
+    unfit = [n for n, t in wanted.items() if n not in tensors or tensors[n].shape != t.shape]
+    refuse_unfit([name for name in unfit if name.startswith(needed)], source)
+    fitting = {name: tensors[name] for name in wanted.keys() - set(unfit)}
+    # A sum is not finite if any term isn't, and takes no memory.
+    if broken := sorted(name for name, t in fitting.items() if not t.float().sum().isfinite()):
+        raise InputError(f"{source}: has weights that are not finite: {listing(broken)}")
+    empty = any(tensor.is_meta for tensor in wanted.values())  # built with no memory of its own
+    fitting = {name: tensor.to(wanted[name].dtype) for name, tensor in fitting.items()}
+    # Not strictly, since some of MMPretrain's backbones drop the buffers that they compute.
+    model.load_state_dict(wanted | fitting, strict=False, assign=empty)
+    return unfit
