@@ -5,7 +5,7 @@ Each function sets up, with random weights and generated images, and returns the
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +35,7 @@ class Setting:
     device: str
     batch: int
     folder: Path
+    asked: str = "auto"  # as a config's ``precision``
 
     def images(self) -> Tensor:
         return torch.randn(self.batch, 3, SIZE, SIZE, device=self.device)
@@ -46,11 +47,14 @@ class Setting:
         """``set_gt_label`` would move a label without dimensions to the CPU."""
         return [DataSample().set_gt_label(label) for label in self.labels()[:, None]]
 
+    def precision(self) -> str:
+        return choose_precision({}, self.asked, self.device)
+
     def dtype(self) -> torch.dtype:
-        return getattr(torch, choose_precision({}, "auto", self.device))
+        return getattr(torch, self.precision())
 
     def autocast(self) -> torch.autocast:
-        return torch.autocast("cuda", self.dtype(), enabled=self.device == "cuda")
+        return torch.autocast(self.device, self.dtype(), enabled=self.dtype() != torch.float32)
 
 
 def _model(config: str, stock: bool = False, **options: Any) -> Any:
@@ -89,10 +93,14 @@ def step(
     images, samples = at.images(), at.samples()
     terms = torch.compile(model.loss) if compiled else model.loss
     wrapper = apis.load_config(config).optim_wrapper
-    options = settle_optimizer(wrapper, choose_precision({}, "auto", at.device))["optimizer"]
+    options = settle_optimizer(wrapper, at.precision())["optimizer"]
     options = {**options, "lr": 1e-5, **({"fused": None} if stock else {})}
     optimizer = OPTIMIZERS.build({**options, "params": model.parameters()})
     return _step(at, model, lambda: model.parse_losses(terms(images, samples))[0], optimizer)
+
+
+def float32_step(at: Setting, config: str, stock: bool = False) -> Work:
+    return step(replace(at, asked="float32"), config, stock)
 
 
 def timm_step(at: Setting) -> Work:
@@ -141,7 +149,7 @@ def onnx_prediction(at: Setting, int8: bool) -> Work:
 
 
 def warp(at: Setting) -> Work:
-    neck = build_model({"type": "SDANeck", "in_channels": 1024}).to(at.device)
+    neck = build_model({"type": "SDANeck", "in_channels": 1024, "prior": 2.0}).to(at.device)
     images, features = at.images(), torch.randn(at.batch, 1024, 14, 14, device=at.device)
     return lambda: neck(images, features).images.sum().backward()
 

@@ -46,18 +46,20 @@ WORKS: dict[str, tuple[int, int, dict[str, Callable[[Setting], Work]]]] = {
         2,
         4,
         {
-            "stock": partial(do.step, config=PLAIN, stock=True),
+            "stock, its default float32": partial(do.float32_step, config=PLAIN, stock=True),
+            "stock, --amp": partial(do.step, config=PLAIN, stock=True),
             "timm": do.timm_step,
             "ours": partial(do.step, config=PLAIN),
-            "ours, no drop path": partial(do.step, config=PLAIN, **NO_DROP),
         },
     ),
     "gaeor-step": (
         2,
         4,
         {
-            "stock": partial(do.step, config=GAEOR, stock=True),
+            "stock, its default float32": partial(do.float32_step, config=GAEOR, stock=True),
+            "stock, --amp": partial(do.step, config=GAEOR, stock=True),
             "ours": partial(do.step, config=GAEOR),
+            "ours, float32": partial(do.float32_step, config=GAEOR),
             COMPILED: partial(do.step, config=GAEOR, compiled=True),
         },
     ),
@@ -162,7 +164,7 @@ def main() -> None:
     rows = [["Work", "Batch", "Contender", "Seconds", "Speed", "Peak GB", "Of matrix rate"]]
     with tempfile.TemporaryDirectory() as folder:
         at = Setting(args.device, 1, Path(folder))
-        rates = {"step": matrix_rate(at, at.dtype()), "predict": matrix_rate(at, torch.float32)}
+        mixed_rate, full_rate = matrix_rate(at, at.dtype()), matrix_rate(at, torch.float32)
         if any(work.startswith("loader") for work in args.only):
             apart(do.write_scans, at)
         if "swin-predict" in args.only and not gpu:
@@ -182,9 +184,10 @@ def main() -> None:
                     rows.append([work, str(at.batch), name, "out of memory", "", "", ""])
                     reference = reference or math.nan
                     continue
-                reference, rate = reference or seconds, rates.get(work.partition("-")[2])
+                reference = reference or seconds
+                rate = mixed_rate if work.endswith("step") and "float32" not in name else full_rate
                 ratio = "" if math.isnan(reference) else f"{reference / seconds:.2f}×"
-                share = f"{operations / seconds / rate:.0%}" if operations and rate else ""
+                share = f"{operations / seconds / rate:.0%}" if operations else ""
                 figures = [f"{seconds:.3g}", ratio, f"{peak / 1e9:.1f}", share]
                 rows.append([work, str(at.batch), name, *figures])
                 print(*rows[-1], file=sys.stderr, flush=True)
@@ -194,7 +197,7 @@ def main() -> None:
         f"{machine}, {platform.machine()}, torch {torch.__version__}; steps in {at.dtype()}, ",
         end="",
     )
-    print(f"where a large matrix product runs at {rates['step'] / 1e9:.0f} GFLOP/s\n")
+    print(f"where a large matrix product runs at {mixed_rate / 1e9:.0f} GFLOP/s\n")
     print_table(rows)
 
 

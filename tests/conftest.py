@@ -9,10 +9,22 @@ from support import SWIN, VIT, write_config
 
 from gaeor_mm import apis
 from gaeor_mm.cli.main import main
+from gaeor_mm.errors import DownloadError
 from gaeor_mm.scans.generated import generate_leaves
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+def _skipping_without_downloads():
+    try:
+        return (yield)
+    except DownloadError as error:
+        pytest.skip(str(error).partition(". Fetch")[0])
+
+
+pytest_runtest_setup = pytest.hookimpl(wrapper=True)(_skipping_without_downloads)
+pytest_runtest_call = pytest.hookimpl(wrapper=True)(_skipping_without_downloads)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -96,8 +108,11 @@ def leaf_model(collection, tmp_path_factory):
 def gaeor(capsys):
     def run(*arguments, status=0):
         capsys.readouterr()
-        assert main([str(argument) for argument in arguments]) == status
-        return capsys.readouterr()
+        returned, said = main([str(argument) for argument in arguments]), capsys.readouterr()
+        if returned != status and "the download failed" in said.err:
+            raise DownloadError(said.err)
+        assert returned == status, said.err
+        return said
 
     return run
 

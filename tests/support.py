@@ -4,10 +4,12 @@ import copy
 import csv
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import torch
@@ -16,6 +18,8 @@ from PIL import Image
 from safetensors.torch import load_file
 
 from gaeor_mm import apis
+from gaeor_mm.errors import DownloadError
+from gaeor_mm.features.extractors import pretrained_extractor
 from gaeor_mm.weights.model_file import build_model
 
 ROOT = Path(__file__).parent.parent
@@ -52,6 +56,7 @@ test_dataloader = dict(
 )
 val_dataloader = dict(test_dataloader)
 find_leaves = False
+precision = "float32"
 train_cfg = dict(max_epochs=2, val_interval=1)
 default_hooks = dict(checkpoint=dict(interval=1))
 {extra}
@@ -68,6 +73,12 @@ def tiny_model(config, **options):
     model = build_model(cfg.model)
     model.init_weights()
     return model
+
+
+def random_extractor():
+    """What `gaeor fit` reads leaves with, without its download."""
+    with mock.patch("gaeor_mm.features.extractors.load_backbone"):
+        return pretrained_extractor(leaves=True)
 
 
 def labelled(*labels):
@@ -124,6 +135,8 @@ def start(*command, cwd=ROOT, **env):
 
 def finish(process, status=0):
     output, _ = process.communicate(timeout=300)
+    if process.returncode != status and (refusal := re.search(".*the download failed.*", output)):
+        raise DownloadError(refusal[0])
     assert process.returncode == status, output
     return output
 

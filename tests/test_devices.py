@@ -44,11 +44,18 @@ def test_training_runs_in_the_precision_asked(precision, vit_config, leaves, tmp
 def test_precision_follows_the_card(capability, precision, monkeypatch):
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: capability)
     assert choose_precision({}, "auto", "cuda") == precision
-    assert (
-        choose_precision({}, "float32", "cuda") == choose_precision({}, "auto", "cpu") == "float32"
-    )
+    assert choose_precision({}, "float32", "cuda") == "float32"
     wrapper = settle_optimizer({"optimizer": {"type": "SGD", "fused": True}}, precision)
     assert ("fused" in wrapper["optimizer"]) == (precision == "bfloat16")
+
+
+@pytest.mark.parametrize(("has", "precision"), [(True, "bfloat16"), (False, "float32")])
+def test_precision_follows_the_processor(has, precision, monkeypatch):
+    monkeypatch.setattr("gaeor_mm.networks.precision.cpu_has_bfloat16", lambda: has)
+    assert choose_precision({}, "auto", "cpu") == precision
+    assert (
+        choose_precision({}, "float32", "cpu") == choose_precision({}, "auto", "mps") == "float32"
+    )
 
 
 @pytest.fixture

@@ -18,7 +18,9 @@ def test_a_copy_is_known_and_no_other_leaf(collection, tmp_path_factory, turn, z
     assert next(index.copies(fingerprint(str(copy))[None])) == [quality % 42]
 
 
-def test_the_index_finds_what_comparing_every_way_finds():
+@pytest.mark.parametrize("few", [0, 100])
+def test_the_index_finds_what_comparing_every_way_finds(few, monkeypatch):
+    monkeypatch.setattr("gaeor_mm.scans.fingerprints._FEW", few)
     rng = np.random.default_rng(0)
     pictures = [Image.fromarray(rng.integers(256, size=(9, 9), dtype=np.uint8)) for _ in range(20)]
     copies = [picture.transpose(int(rng.integers(7))) for picture in pictures[::2]]

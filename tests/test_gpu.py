@@ -1,10 +1,21 @@
 """What only a GPU can show. Random weights and generated images: nothing is downloaded."""
 
+import numpy as np
 import pytest
 import torch
-from support import finish, labelled, metrics, scramble, start, tiny_model, weights
+from support import (
+    finish,
+    labelled,
+    metrics,
+    random_extractor,
+    scramble,
+    start,
+    tiny_model,
+    weights,
+)
 
 from gaeor_mm import apis
+from gaeor_mm.inference.pooled import PooledPredictor
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 MODELS = ["gaeor_swint_custom", "transfg_vitb_224"]
@@ -53,3 +64,14 @@ def test_nccl_on_the_gpus_there_are(swin_config, leaves, tmp_path):
     arguments += ["--cfg-options", "model.backbone.with_cp=True"]
     finish(start("bash", "tools/dist_train.sh", *arguments, CUDA_VISIBLE_DEVICES="0,1"))
     assert metrics(tmp_path)["images"] == 9
+
+
+def test_the_default_model_gives_the_cpus_features_and_its_cache_the_same(leaves):
+    torch.manual_seed(0)
+    paths, model = [str(path) for path in sorted(leaves.rglob("*.png"))], random_extractor()
+    on_cpu = np.concatenate(list(PooledPredictor(model).features_of(paths, "")))
+    predictor = PooledPredictor(model.cuda())
+    alone = next(predictor._afresh(paths[-1:], "", predictor.views))
+    first, again = (np.concatenate(list(predictor.features_of(paths, ""))) for _ in range(2))
+    assert np.array_equal(first, again) and np.array_equal(first[-1:], alone)
+    assert np.linalg.norm(first - on_cpu) < 0.02 * np.linalg.norm(on_cpu)

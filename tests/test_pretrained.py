@@ -1,17 +1,21 @@
 import re
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import timm
 import torch
 import transformers
-from mmpretrain.models import SwinTransformer
+from mmpretrain.models import ConvNeXt, SwinTransformer
 from safetensors.torch import save_file
-from support import labelled, scramble
+from support import finish, labelled, scramble, start
 
 from gaeor_mm import apis
 from gaeor_mm.errors import InputError
 from gaeor_mm.features.extractors import PRESETS, SOURCES, pretrained_extractor
 from gaeor_mm.models import FusedSwin, FusedViT, MapConvNeXt
+from gaeor_mm.weights.hub import REVISIONS
 from gaeor_mm.weights.model_file import build_model
 from gaeor_mm.weights.pretrained import load_backbone, locate
 
@@ -47,8 +51,8 @@ def test_vit_b_matches_transformers():
 @torch.no_grad()
 def test_dinov2_matches_transformers():
     images = torch.randn(1, 3, 224, 224)
-    theirs = transformers.AutoModel.from_pretrained("facebook/dinov2-small").eval()
     ours = pretrained_extractor("dinov2").backbone(images)[-1]
+    theirs = transformers.AutoModel.from_pretrained("facebook/dinov2-small").eval()
     torch.testing.assert_close(ours, theirs(images).pooler_output, atol=1e-3, rtol=0)
 
 
@@ -185,13 +189,55 @@ def test_a_tensor_that_does_not_load_is_named(change, named, tmp_path):
         load_backbone(FusedSwin(NARROW), str(tmp_path / "swin.pth"))
 
 
-def test_a_failed_download_says_what_to_fetch(monkeypatch):
-    def offline(*_):
-        raise ConnectionError
+@pytest.mark.parametrize(("status", "reason"), [(403, "403 Forbidden"), (404, "404 Not Found")])
+def test_a_refused_download_gives_the_hubs_reason_and_what_to_fetch(status, reason, tmp_path):
+    asked = []
+
+    class Hub(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            asked.append(self.path)
+            self.send_error(status)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as hub:
+        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        code = f"from gaeor_mm.weights.hub import from_hub; from_hub({SWIN_T!r}, '--own')"
+        env = dict(HF_ENDPOINT=f"http://127.0.0.1:{hub.server_port}", HF_HUB_OFFLINE=0)
+        env |= dict(HF_HOME=tmp_path, HF_HUB_CACHE=tmp_path, NO_PROXY="127.0.0.1")
+        said = finish(start(sys.executable, "-c", code, no_proxy="127.0.0.1", **env), status=1)
+        hub.shutdown()
+    assert f"the download failed: the hub answered {reason}. Fetch model.safetensors" in said
+    assert f"/{SWIN_T}/resolve/{REVISIONS[SWIN_T]}/model.safetensors" in asked
+
+
+def test_a_lost_connection_is_named(monkeypatch):
+    def offline(*_, **__):
+        raise OSError("wrapped") from ConnectionError("Name or service not known")
 
     monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
-    with pytest.raises(InputError, match=r"huggingface.co/no/model .*init_cfg.checkpoint=FILE"):
+    with pytest.raises(InputError, match=r"failed: Name or service not known. .*checkpoint=FILE"):
         load_backbone(FusedSwin(NARROW), "no/model")
+
+
+def test_timms_small_convnexts_load_though_their_layers_are_convolutions(tmp_path):
+    theirs = scramble(timm.create_model("convnext_atto"), 0.05).eval()
+    save_file(theirs.state_dict(), tmp_path / "atto.safetensors")
+    ours, images = MapConvNeXt(arch="atto"), torch.randn(1, 3, 64, 64)
+    load_backbone(ours, str(tmp_path / "atto.safetensors"))
+    wanted = torch.layer_norm(theirs.forward_features(images).movedim(1, 3), [320], eps=1e-6)
+    torch.testing.assert_close(ours(images)[0].movedim(1, 3), wanted, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("options", [{}, {"with_cp": True}, {"use_grn": True}])
+def test_convnexts_outputs_and_gradients_are_mmpretrains(options):
+    options = dict(arch=dict(depths=[1, 2], channels=[4, 8]), out_indices=[0, 1], **options)
+    ours, images = scramble(MapConvNeXt(**options)).double(), torch.randn(2, 3, 24, 24).double()
+    results = []
+    for forward in (MapConvNeXt.forward, ConvNeXt.forward):
+        ours.zero_grad()
+        maps = forward(ours, images)
+        sum(part.sin().sum() for part in maps).backward()
+        results.append([*maps, *(weight.grad for weight in ours.parameters())])
+    torch.testing.assert_close(*results)
 
 
 def test_cached_weights_need_no_network(monkeypatch):

@@ -2,7 +2,7 @@ custom_imports = dict(imports=["gaeor_mm"])
 default_scope = "mmpretrain"
 runner_type = "mmpretrain.GAEorRunner"
 
-# "auto" is mixed precision on a GPU and float32 on a CPU. Or "float32", "bfloat16", "float16".
+# "auto" is mixed on a GPU and on a CPU that has bfloat16. Or "float32", "bfloat16", "float16".
 precision = "auto"
 # Stop at the same image in two splits or under two labels, and at a class with no training image.
 strict_data = True

@@ -118,7 +118,7 @@ def _add(
 def add_commands(commands: Commands) -> None:
     own = _add(commands, train, "train from a config", "--whole-image")
     own("--resume", nargs="?", const="auto", metavar="CKPT", help="from CKPT, or else the latest")
-    own("--amp", action="store_true", help="mixed precision on a CPU too, not only on a GPU")
+    own("--amp", action="store_true", help="mixed precision, which is the default where it gains")
     own("--no-validate", action="store_true", help="don't score the val split during training")
     own("--auto-scale-lr", action="store_true", help="scale the learning rate with the total batch")
     own("--no-persistent-workers", action="store_true", help="restart the workers every epoch")

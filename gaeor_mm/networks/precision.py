@@ -13,7 +13,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def cpu_has_bfloat16() -> bool:
     """Without these instructions bfloat16 is emulated, and slower than float32."""
-    return torch.cpu._is_avx512_bf16_supported()
+    in_use = torch.backends.cpu.get_cpu_capability() == "AVX512"  # A user may hold it to AVX2.
+    return in_use and torch.cpu._is_avx512_bf16_supported()
 
 
 def half_precision(device: str) -> torch.dtype | None:

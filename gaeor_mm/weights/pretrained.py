@@ -8,14 +8,14 @@ from mmengine.logging import print_log
 from mmpretrain.registry import WEIGHT_INITIALIZERS
 from torch import hub, nn
 
-from gaeor_mm.errors import InputError, listing
+from gaeor_mm.errors import DownloadError, InputError, listing
 from gaeor_mm.models.backbones.layouts import State
 from gaeor_mm.models.backbones.pretrained import adapt_checkpoint
 from gaeor_mm.utils.files import cache_dir, whole_file
+from gaeor_mm.weights.hub import FILES, from_hub
 from gaeor_mm.weights.stored import read_stored
 
 OPTION = "--cfg-options model.backbone.init_cfg.checkpoint=FILE (gaeor fit: --weights FILE)"
-_FILES = ("model.safetensors", "pytorch_model.bin")
 # Buffers that are counted or computed, not learned.
 _DERIVED = ("num_batches_tracked", "relative_position_index", "relative_coords_table")
 
@@ -27,7 +27,7 @@ def _download(url: str) -> Path:
             try:
                 hub.download_url_to_file(url, str(scratch))
             except OSError as error:
-                raise InputError(f"{url}: the download failed: {error}") from error
+                raise DownloadError(f"{url}: the download failed: {error}") from error
     return path
 
 
@@ -36,28 +36,14 @@ def locate(source: str) -> Path:
     if source.startswith(("https://", "http://")):
         return _download(source)
     path = Path(source).expanduser()
-    for candidate in (path, *(path / name for name in _FILES)):
+    for candidate in (path, *(path / name for name in FILES)):
         if candidate.is_file():
             return candidate
     is_file_name = path.suffix in (".pth", ".pt", ".bin", ".safetensors")
     if is_file_name or path.is_dir() or not re.fullmatch(r"\w[\w.-]*/[\w.-]+", source):
         raise InputError(f"{source}: no such weights; give a file, or a hub name like OWNER/MODEL")
 
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    for name in _FILES:
-        if isinstance(cached := try_to_load_from_cache(source, name), str):
-            return Path(cached)
-    failures = []
-    for name in _FILES:
-        try:
-            return Path(hf_hub_download(source, name))
-        except Exception as error:  # The hub's client raises those of its HTTP library too.
-            failures.append(error)
-    raise InputError(
-        f"{source}: the download failed ({type(failures[0]).__name__}). Fetch "
-        f"{' or '.join(_FILES)} from https://huggingface.co/{source} and give it with {OPTION}"
-    ) from failures[0]
+    return from_hub(source, OPTION)
 
 
 def _is_deeper(name: str, own: State) -> bool:
