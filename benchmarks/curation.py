@@ -135,7 +135,7 @@ def main() -> None:
     args = parser.parse_args()
     reuse_freed_memory()
     columns = {
-        name: study(features_of(args.data / SETS[name], True, args.keep), args.draws)
+        name: study(features_of(args.data / SETS[name], True), args.draws)
         for name in reversed(SETS)
     }
     rows = [["", *columns]]

@@ -1,7 +1,6 @@
-"""The real sets that ``gaeor fit`` is measured on, with their features taken once."""
+"""The real sets that ``gaeor fit`` is measured on."""
 
 import argparse
-import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -30,21 +29,12 @@ SETS = {
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--data", type=Path, default=Path("data"), help="holds the sets' folders")
-    parser.add_argument("--keep", type=Path, help="a folder that keeps features between runs")
 
 
-def features_of(data: Path, leaves: bool, keep: Path | None) -> FeatureSet:
+def features_of(data: Path, leaves: bool) -> FeatureSet:
     """Of all of a set's images, by ``fit``'s default for cut-out leaves or for whole images."""
     findings, extractor = check_catalog(read_catalog(data)), pretrained_extractor(leaves=leaves)
-    samples = findings.catalog.samples
-    key = hashlib.sha256(repr((extractor.card.to_json(), samples)).encode()).hexdigest()[:16]
-    if keep and (keep / key).is_file():
-        return torch.load(keep / key, weights_only=False)
-    features, _ = extract(extractor, findings, samples)
-    if keep:
-        keep.mkdir(parents=True, exist_ok=True)
-        torch.save(features, keep / key)
-    return features
+    return extract(extractor, findings, findings.catalog.samples)[0]
 
 
 def only(features: FeatureSet, kept: Sequence[bool] | np.ndarray) -> FeatureSet:

@@ -51,7 +51,7 @@ def on_another_ground(path: str, rng: np.random.Generator) -> Image.Image:
     return sheet
 
 
-def moved(data: Path, keep: Path | None) -> list[list[str]]:
+def moved(data: Path) -> list[list[str]]:
     rows, rng = [], np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as folder:
         for sample in read_catalog(data).split("test"):
@@ -60,8 +60,8 @@ def moved(data: Path, keep: Path | None) -> list[list[str]]:
             on_another_ground(sample.path, rng).save(path, "JPEG", quality=92)
         for leaves in (False, True):
             features, other = (
-                features_of(data, leaves, keep),
-                features_of(Path(folder), leaves, None),
+                features_of(data, leaves),
+                features_of(Path(folder), leaves),
             )
             test = only(features, in_test_split(features))
             model = Fitted(only(features, ~in_test_split(features)))
@@ -98,14 +98,14 @@ def main() -> None:
     rows = [["Top-1", "Whole images", "Cut-out leaves", "Gain (paired 95% interval)"]]
     for name, place in SETS.items():
         (before, truths), (after, _) = (
-            hits(features_of(args.data / place, leaves, args.keep)) for leaves in (False, True)
+            hits(features_of(args.data / place, leaves)) for leaves in (False, True)
         )
         rows.append(compared(name, before, after, truths))
-    birds, _ = hits(features_of(args.data / "cub20", False, args.keep))
+    birds, _ = hits(features_of(args.data / "cub20", False))
     print_table([*rows, ["cub20", f"{birds.mean():.1f}", "", ""]])
     print()
     header = ["grapevine", "As it is", "Turned, rescaled, on blue", "Change"]
-    print_table([header, *moved(args.data / "grapevine", args.keep)])
+    print_table([header, *moved(args.data / "grapevine")])
     print()
     tables = {"vineyard/photos.csv": "listed_leaves", "sheets/counts.csv": "leaves"}
     header = ["Leaves found", "As listed", "More", "Fewer", "ms a megapixel, one core"]
