@@ -8,8 +8,7 @@ from gaeor_mm.evaluation.summary import Result
 from gaeor_mm.features.extraction import extract
 from gaeor_mm.features.feature_set import FeatureSet
 from gaeor_mm.scans.catalog import Catalog, Choices, Sample, bare_name
-from gaeor_mm.scans.checks import examine
-from gaeor_mm.scans.fingerprints import read_fingerprints
+from gaeor_mm.scans.checks import check_catalog
 from gaeor_mm.scans.reader import read_catalog
 from gaeor_mm.utils.devices import choose_device
 from gaeor_mm.utils.files import PathLike
@@ -68,8 +67,7 @@ def add(
         )
     extractor = model_in(stored).to(choose_device(device))
     card, old = stored.card, FeatureSet.from_gallery(stored, extractor.neck.widths)
-    readings = read_fingerprints([sample.path for sample in catalog.samples])
-    findings = examine(catalog, readings, learned=card.classes)
+    findings = check_catalog(catalog, learned=card.classes)
     findings.require(strict=False)
     new, problems, notes = _against_the_model(catalog, card)
     findings.problems.extend(problems)

@@ -82,7 +82,12 @@ def add_commands(commands: Commands) -> None:
     own = add_command(commands, fit, "make a model, in minutes", "data", "--strict", *features)
     own("--out", required=True, metavar="MODEL", help="the .safetensors file to write")
     own("--base", metavar="MODEL", help="use this model's backbone")
-    own("--views", type=int, metavar="N", help="turned and flipped views of a leaf, 1 to 8")
+    own(
+        "--views",
+        type=int,
+        metavar="N",
+        help="turned and flipped views of a leaf, 1 to 8 (default: 2)",
+    )
 
     shared = ("model", "data", "--strict", "--device", *CHOICES)
     own = add_command(commands, add, "add classes or leaves, without the old images", *shared)

@@ -13,9 +13,8 @@ _MOST_IN_A_CELL = 50  # names of the likely set; Excel cuts a cell off at 32,767
 
 def is_predictions(path: Path) -> bool:
     """A training run's ``outcomes.csv`` starts in the same way."""
-    return table_starting(*FIRST_COLUMNS)(path) and not table_starting(*FIRST_COLUMNS, "truth")(
-        path
-    )
+    is_outcomes = table_starting(*FIRST_COLUMNS, "truth")
+    return table_starting(*FIRST_COLUMNS)(path) and not is_outcomes(path)
 
 
 def yes_or_no(flag: bool | None) -> str:
@@ -39,9 +38,9 @@ def _row(item: Prediction) -> dict[str, Cell]:
         row |= {f"label{ending}": label, f"probability{ending}": round(probability, 6)}
     row |= {"unfamiliar": yes_or_no(item.unfamiliar), "trained_on": yes_or_no(item.trained_on)}
     if item.similarity is not None:
-        names = item.likely_set[:_MOST_IN_A_CELL] + (
-            ("…",) if item.likely_set[_MOST_IN_A_CELL:] else ()
-        )
+        names = item.likely_set
+        if len(names) > _MOST_IN_A_CELL:
+            names = (*names[:_MOST_IN_A_CELL], "…")
         row |= {"similarity": round(item.similarity, 4), "likely_set": "; ".join(names)}
         row["set_size"] = len(item.likely_set)
     if item.box:

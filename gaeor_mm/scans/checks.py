@@ -95,8 +95,9 @@ def examine(
     )
 
 
-def check_catalog(catalog: Catalog) -> Findings:
-    return examine(catalog, read_fingerprints([sample.path for sample in catalog.samples]))
+def check_catalog(catalog: Catalog, learned: Sequence[str] = ()) -> Findings:
+    readings = read_fingerprints([sample.path for sample in catalog.samples])
+    return examine(catalog, readings, learned=learned)
 
 
 def require_trainable(catalog: Catalog) -> None:

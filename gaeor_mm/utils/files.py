@@ -17,7 +17,7 @@ PARTIAL = ".partial"
 
 
 def cache_dir() -> Path:
-    """The folder for what can be made again: resized scans and the demo's leaves."""
+    """The folder for what can be made again: resized scans, features and the demo's leaves."""
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gaeor_mm"
 
 

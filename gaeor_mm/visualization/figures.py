@@ -97,7 +97,7 @@ def _occlusion(axes: Axes, seen: Evidence) -> None:
     assert seen.occlusion is not None
     limit = np.abs(seen.occlusion).max()
     options = {"cmap": "RdBu_r", "vmin": -limit, "vmax": limit, "interpolation": "nearest"}
-    _heat(axes, seen, seen.occlusion, "Logit lost when covered", **options)
+    _heat(axes, seen, seen.occlusion, "Score lost when covered", **options)
 
 
 # Each panel, under the field of Evidence that it needs.

@@ -44,18 +44,17 @@ def _by_class(classes: Sequence[str], scored: Scored) -> Table:
     members = defaultdict(list)
     for _, item in scored:
         members[classes[item.label]].append(item)
-    rows = []
+    rows = {}
     for name, items in members.items():
         hits = sum(item.rank == 0 for item in items)
         top1, top5 = 100 * hits / len(items), 100 * sum(i.rank < 5 for i in items) / len(items)
         mistakes = Counter(_said(classes, item) for item in items if item.rank).most_common(2)
         interval = "{:.0f} to {:.0f}".format(*wilson(hits, len(items)))
         taken_for = ", ".join(f"{other} ({count}×)" for other, count in mistakes)
-        rows.append(
-            (top1, top5, name, [name, len(items), round(top1), interval, round(top5), taken_for])
-        )
+        cells: list[Cell] = [name, len(items), round(top1), interval, round(top5), taken_for]
+        rows[top1, top5, name] = cells
     header = ["Class", "Images", "Top-1 (%)", "Interval", "Top-5 (%)", "Taken for"]
-    return Table(header, [row[-1] for row in sorted(rows, key=lambda row: row[:3])])  # type: ignore[misc]
+    return Table(header, [rows[worst_first] for worst_first in sorted(rows)])
 
 
 def _by_image(card: ModelCard, scored: Scored, catalog: Catalog) -> Table:

@@ -73,8 +73,9 @@ class FusedViT(StrictlyPretrained, VisionTransformer):
         if self.cls_token is None:
             raise ValueError("FusedViT needs its class token")
         self.with_cp = with_cp
-        for layer in self.layers:
-            layer.attn.proj_drop.p *= drop_attention_output
+        if not drop_attention_output:
+            for layer in self.layers:
+                layer.attn.proj_drop.p = 0.0
         for module in list(self.modules()):
             for name, child in list(module.named_children()):
                 if isinstance(child, nn.Dropout):
