@@ -50,7 +50,7 @@ def test_each_row_has_its_terms_and_no_idle_parameter(config, terms):
 
 @pytest.mark.parametrize("term", ["loss_cls", "loss_reg", "loss_dis", "loss_ang"])
 def test_gradients_reach_the_generator(term):
-    model = tiny_model("gaeor_swint_custom")
+    model = tiny_model("gaeor_swint_custom", classify_warped=term == "loss_cls")
     model.loss(IMAGES, labelled(0, 3))[term].backward()
     assert model.sda.generator.weight.grad.abs().sum() > 0
 

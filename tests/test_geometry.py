@@ -7,7 +7,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from support import labelled, scramble, tiny_model
+from support import labelled, tiny_model
 
 from gaeor_mm.models import PolarHead, SDANeck
 from gaeor_mm.models.heads.polar import cell_positions, find_pattern
@@ -88,7 +88,7 @@ def test_the_printed_regulariser_flattens_the_map_and_the_relative_one_sharpens_
 
 def test_a_necks_statistics_are_of_both_passes_together():
     neck = [dict(type="GlobalAveragePooling"), dict(type="ClsBatchNormNeck", input_features=32)]
-    model, seen = scramble(tiny_model("gaeor_swinb_custom", neck=neck), 0.05).train(), []
+    model, seen = tiny_model("gaeor_swinb_custom", neck=neck, classify_warped=True).train(), []
     model.neck[1].register_forward_hook(lambda _, inputs, __: seen.append(len(inputs[0][0])))
     model.loss(torch.randn(2, 3, 56, 56), labelled(0, 3))
     assert seen == [4]

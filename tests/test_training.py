@@ -30,7 +30,8 @@ def test_every_shipped_config_takes_steps_with_its_own_pipeline(name, leaves, tm
     backbone = {**SWIN, "patch_size": 16} if swin else {**VIT, "stride": 40}
     cfg = apis.load_config(name, options={"model": dict(backbone=json.loads(json.dumps(backbone)))})
     cfg.train_cfg["max_epochs" if cfg.train_cfg.by_epoch else "max_iters"] = 1
-    cfg.train_dataloader.update(batch_size=9, num_workers=0)
+    # With as many of each class, the gradient of the bias would start at 0.
+    cfg.train_dataloader.update(batch_size=10, num_workers=0)
     cfg.test_dataloader.update(num_workers=0, dataset={**cfg.test_dataloader.dataset, "indices": 2})
     result = apis.train(cfg, leaves, tmp_path)
     assert (result["classes"], result["images"], result["skipped_steps"]) == (3, 2, 0)

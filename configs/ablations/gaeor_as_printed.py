@@ -2,10 +2,10 @@
 _base_ = ["../gaeor_swinb_cotton80.py"]
 
 model = dict(
-    sda=dict(detached=False),
-    polar_head=dict(strength="sum", circular=False),
+    sda=dict(detached=False, prior=0.0),
+    polar_head=dict(strength="sum", circular=False, offsets=False),
     head=dict(loss=dict(_delete_=True, type="CrossEntropyLoss")),
-    classify_warped=False,
+    reg_relative=False,
     gat_scaled=False,
     gat_detached=False,
 )

@@ -5,4 +5,5 @@ model = dict(
     sda=dict(type="SDANeck", prior=2.0),
     polar_head=dict(type="PolarHead", strength="salient", offsets=True),
     reg_relative=True,
+    classify_warped=False,
 )
