@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from gaeor_mm.cli import models, runs, scans
 from gaeor_mm.errors import InputError
-from gaeor_mm.utils.memory import reuse_freed_memory
+from gaeor_mm.utils.memory import collect_garbage_seldom, reuse_freed_memory
 
 
 def parser() -> argparse.ArgumentParser:
@@ -23,6 +23,7 @@ def parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     args = parser().parse_args(argv)
     reuse_freed_memory()
+    collect_garbage_seldom()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for names that the terminal lacks
     # Unwind on SIGTERM as on Ctrl-C, so that half-written files are removed.

@@ -1,6 +1,8 @@
-"""How much memory there is, sharing it among threads, and tuning the C allocator."""
+"""How much memory there is, sharing it among threads, and tuning how it is freed."""
 
+import atexit
 import ctypes
+import gc
 import os
 import platform
 import threading
@@ -20,6 +22,12 @@ def reuse_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)
         libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+
+
+def collect_garbage_seldom() -> None:
+    """Searching PyTorch's objects for cycles, on import and at exit, slows a short command."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
 
 
 def usable_memory() -> int:
