@@ -107,7 +107,8 @@ def photos(folder: Path) -> Iterator[Row]:
     """Reading generated 12-megapixel JPEGs for the first time, as ``predict`` does."""
     rng = np.random.default_rng(0)
     leaf = draw_leaf(cultivar_forms(1, rng)[0], rng, 3000)
-    tiles = {"one leaf": leaf, "four leaves": Image.fromarray(np.tile(leaf.reduce(2), (2, 2, 1)))}
+    four = np.tile(np.asarray(leaf.reduce(2)), (2, 2, 1))
+    tiles = {"one leaf": np.asarray(leaf), "four leaves": four}
 
     def read(path: Path, photo: Image.Image, draft: bool) -> float:
         photo.save(path, quality=92)  # anew, so that nothing is known of it

@@ -73,6 +73,14 @@ def test_the_warps_gradient_stops_at_the_generator(config, reaches):
     assert any(p.grad is not None for p in model.backbone.parameters()) == reaches
 
 
+@pytest.mark.parametrize("config", ["gaeor_swinb_cotton80", "ablations/gaeor_sda"])
+def test_the_heads_accuracy_is_logged_for_the_plain_pass(config):
+    model = scramble(tiny_model(config, **{"head.cal_acc": True, "head.topk": (1,)}), 0.02).eval()
+    first, second = model(IMAGES).argmax(dim=1).tolist()
+    _, logged = model.parse_losses(model.loss(IMAGES, labelled(first, int(second == 0))))
+    assert logged["accuracy_top-1"] == 50
+
+
 def test_weights_are_those_of_eq_14():
     model = scramble(tiny_model("gaeor_swint_custom"), 0.05).eval()
     weighted = model.loss(IMAGES, labelled(0, 3))

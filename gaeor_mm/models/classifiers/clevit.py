@@ -21,7 +21,7 @@ class CLEViT(SizedClassifier):
     Args:
         instance_loss: The loss between the two views' features, an ``InstanceTripletLoss``.
         altered_weight: The weight of classifying the second view; the first has 1.
-        **kwargs: As for ``ImageClassifier``.
+        **kwargs: As for ``ImageClassifier``. Of the head's terms, only ``loss`` is taken.
     """
 
     def __init__(

@@ -64,9 +64,12 @@ class GAEor(SizedClassifier):
         """
         pooled = self.neck(tuple(torch.cat(stage) for stage in zip(*passes)))
         by_pass = zip(*(output.chunk(len(passes)) for output in pooled))
-        losses = [self.head.loss(own, samples) for own in by_pass]
-        means = {name: sum(own[name] for own in losses) / len(losses) for name in losses[0]}
-        return {"loss_cls" if name == "loss" else name: value for name, value in means.items()}
+        each = [self.head.loss(own, samples) for own in by_pass]
+        losses = dict(each[0])  # What is only logged, such as accuracy, is the first pass's.
+        for name in losses:
+            if "loss" in name:
+                losses[name] = torch.stack([own[name] for own in each]).mean()
+        return {"loss_cls" if name == "loss" else name: value for name, value in losses.items()}
 
     def amplify(self, inputs: Tensor, maps: Maps, labels: Tensor) -> Amplified:
         """Eqs. 2 to 5. The labels matter only to CAM feedback."""
