@@ -78,8 +78,8 @@ def first_and_again(data: Path, model: Path, args: argparse.Namespace) -> Iterat
         first, again = process(command, cache), process(command, cache)
         if name == "fit":
             plain = process([*TIMM, args.device, *images_of(data)], {})
-            yield f"`fit`, `{data.name}`", first, "timm's features", plain
-        yield f"`{name}` again, `{data.name}`", again, "the first time", first
+            yield f"fit, {data.name}", first, "timm's features", plain
+        yield f"{name} again, {data.name}", again, "the first time", first
 
 
 def predictions(model: Path, args: argparse.Namespace) -> Iterator[Row]:
@@ -87,7 +87,7 @@ def predictions(model: Path, args: argparse.Namespace) -> Iterator[Row]:
         ours = [GAEOR, "predict", model, *paths, "--device", args.device]
         theirs = [*TIMM, args.device, *paths]
         return (
-            f"`predict`, {name}",
+            f"predict, {name}",
             process(ours, env, repeats),
             "timm",
             process(theirs, env, repeats),
@@ -95,11 +95,11 @@ def predictions(model: Path, args: argparse.Namespace) -> Iterator[Row]:
 
     for data in args.data:
         paths = images_of(data, args.images)
-        yield side_by_side(f"{len(paths)} of `{data.name}`", paths, {})
+        yield side_by_side(f"{len(paths)} of {data.name}", paths, {})
     in_python = seconds(lambda: list(apis.predict(model, paths, device=args.device)))
-    yield "… through `apis.predict`, after imports", in_python, "", 0
+    yield "… through apis.predict, after imports", in_python, "", 0
     if args.device == "cpu":
-        yield side_by_side(f"{len(paths)} of `{data.name}`, without bfloat16", paths, AVX2)
+        yield side_by_side(f"{len(paths)} of {data.name}, without bfloat16", paths, AVX2)
     yield side_by_side("one image", paths[:1], {}, repeats=5)
 
 
