@@ -15,7 +15,7 @@ model = dict(
         out_indices=[0, 1, 2, 3],
         init_cfg=dict(checkpoint="microsoft/swin-tiny-patch4-window7-224"),
     ),
-    # The head reads all four stages, and starts from the closed form; see docs/accuracy.md.
+    # The head reads all four stages, and starts from the closed form; see docs/method.md.
     neck=dict(type="StagePooling"),
     head=dict(loss=dict(smoothing=0.0)),  # Smoothing would undo that start's calibration.
 )
