@@ -13,11 +13,11 @@ from scipy.stats import mannwhitneyu
 
 from benchmarks.leaf_sets import SETS, Fitted, add_options, features_of, in_test_split, only
 from benchmarks.tables import print_table
+from gaeor_mm.collection.audit import suspects
+from gaeor_mm.collection.feature_set import FeatureSet
+from gaeor_mm.collection.validation import cross_validate
 from gaeor_mm.evaluation.answers import Answer, likely_set, verdict
 from gaeor_mm.evaluation.scores import Outcome, outcome, summarise
-from gaeor_mm.features.collection import suspects
-from gaeor_mm.features.feature_set import FeatureSet
-from gaeor_mm.features.validation import cross_validate
 from gaeor_mm.utils.memory import reuse_freed_memory
 
 Figures = dict[str, float]

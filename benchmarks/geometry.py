@@ -22,10 +22,10 @@ from benchmarks.tables import print_table
 from gaeor_mm import apis
 from gaeor_mm.errors import InputError
 from gaeor_mm.inference.in_torch import TorchPredictor
+from gaeor_mm.leaves.finding import find_leaves
 from gaeor_mm.models.heads.polar import find_pattern, polar_targets
 from gaeor_mm.models.losses.geometry import angle_loss, distance_loss
 from gaeor_mm.models.necks.sda import displacement, sample
-from gaeor_mm.scans.leaves.finding import find_leaves
 from gaeor_mm.scans.reader import read_catalog
 from gaeor_mm.scans.splitting import with_split
 from gaeor_mm.weights.model_file import Model, attach_card, build_model

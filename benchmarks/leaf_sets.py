@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from gaeor_mm.collection.calibration import unfamiliar_cosine
+from gaeor_mm.collection.discriminant import fit_head
+from gaeor_mm.collection.extraction import extract
+from gaeor_mm.collection.extractors import pretrained_extractor
+from gaeor_mm.collection.feature_set import FeatureSet
+from gaeor_mm.collection.fitting import validate
 from gaeor_mm.evaluation.answers import Answer, Calibration, answer
-from gaeor_mm.features.calibration import unfamiliar_cosine
-from gaeor_mm.features.discriminant import fit_head
-from gaeor_mm.features.extraction import extract
-from gaeor_mm.features.extractors import pretrained_extractor
-from gaeor_mm.features.feature_set import FeatureSet
-from gaeor_mm.features.fitting import validate
 from gaeor_mm.scans.checks import check_catalog
 from gaeor_mm.scans.reader import read_catalog
 

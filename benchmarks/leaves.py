@@ -14,9 +14,9 @@ from scipy import ndimage
 from benchmarks.leaf_sets import SETS, Fitted, add_options, features_of, in_test_split, only
 from benchmarks.study import paired_interval
 from benchmarks.tables import print_table
-from gaeor_mm.features.feature_set import FeatureSet
-from gaeor_mm.scans.leaves.cutting import working_copy
-from gaeor_mm.scans.leaves.finding import find_leaves
+from gaeor_mm.collection.feature_set import FeatureSet
+from gaeor_mm.leaves.cutting import working_copy
+from gaeor_mm.leaves.finding import find_leaves
 from gaeor_mm.scans.reader import read_catalog
 from gaeor_mm.utils.memory import reuse_freed_memory
 

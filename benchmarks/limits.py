@@ -14,14 +14,14 @@ from PIL import Image
 
 from benchmarks.speed import apart
 from benchmarks.tables import print_table
+from gaeor_mm.collection import audit as collection
+from gaeor_mm.collection.extractors import pretrained_extractor
+from gaeor_mm.collection.feature_set import FeatureSet
+from gaeor_mm.collection.fitting import finish, validate
 from gaeor_mm.evaluation.summary import result
-from gaeor_mm.features import collection
-from gaeor_mm.features.extractors import pretrained_extractor
-from gaeor_mm.features.feature_set import FeatureSet
-from gaeor_mm.features.fitting import finish, validate
+from gaeor_mm.pages.audit import render_audit
 from gaeor_mm.scans.catalog import Catalog, Sample
 from gaeor_mm.scans.fingerprints import LENGTH, fingerprint, same_picture
-from gaeor_mm.visualization.audit import render_audit
 from gaeor_mm.weights.model_file import save_model
 
 Work = Callable[[], object]

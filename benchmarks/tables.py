@@ -4,7 +4,7 @@ import re
 import sys
 from collections.abc import Sequence
 
-from gaeor_mm.scans.sheets import csv_bytes
+from gaeor_mm.scans.tables import csv_bytes
 
 FORMATS = ("markdown", "csv", "latex")
 _LATEX = {

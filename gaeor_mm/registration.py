@@ -11,7 +11,7 @@ LOCATIONS = {
     "DATASETS": "gaeor_mm.datasets",
     "TRANSFORMS": "gaeor_mm.datasets",
     "DATA_SAMPLERS": "gaeor_mm.datasets",
-    "METRICS": "gaeor_mm.evaluation.metric",
+    "METRICS": "gaeor_mm.engine.metric",
     "HOOKS": "gaeor_mm.engine",
     "OPTIM_WRAPPERS": "gaeor_mm.engine",
     "OPTIM_WRAPPER_CONSTRUCTORS": "gaeor_mm.engine",

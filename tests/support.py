@@ -18,8 +18,8 @@ from PIL import Image
 from safetensors.torch import load_file
 
 from gaeor_mm import apis
+from gaeor_mm.collection.extractors import pretrained_extractor
 from gaeor_mm.errors import DownloadError
-from gaeor_mm.features.extractors import pretrained_extractor
 from gaeor_mm.weights.model_file import build_model
 
 ROOT = Path(__file__).parent.parent
@@ -77,7 +77,7 @@ def tiny_model(config, **options):
 
 def random_extractor():
     """What `gaeor fit` reads leaves with, without its download."""
-    with mock.patch("gaeor_mm.features.extractors.load_backbone"):
+    with mock.patch("gaeor_mm.collection.extractors.load_backbone"):
         return pretrained_extractor(leaves=True)
 
 

@@ -7,14 +7,14 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from gaeor_mm.collection.calibration import as_if_complete, best_scale, calibrate, probabilities
+from gaeor_mm.collection.discriminant import fit_head
+from gaeor_mm.collection.feature_set import FeatureSet
+from gaeor_mm.collection.fitting import validate
+from gaeor_mm.collection.pooling import leaf_statistics
+from gaeor_mm.collection.validation import HeldOut, bin_sizes, cross_validate
 from gaeor_mm.evaluation.answers import Calibration, agreement, answer, likely_set
-from gaeor_mm.features.calibration import as_if_complete, best_scale, calibrate, probabilities
-from gaeor_mm.features.discriminant import fit_head
-from gaeor_mm.features.feature_set import FeatureSet
-from gaeor_mm.features.fitting import validate
-from gaeor_mm.features.validation import HeldOut, bin_sizes, cross_validate
 from gaeor_mm.models import BlockWhitening
-from gaeor_mm.networks.pooling import leaf_statistics
 from gaeor_mm.scans.catalog import Sample
 from gaeor_mm.scans.fingerprints import LENGTH
 
@@ -67,7 +67,7 @@ def test_cross_validation_never_scores_what_it_saw(together):
 def test_out_of_fold_rows_are_what_predicting_with_each_folds_fit_says(classes, monkeypatch):
     features = clusters(classes, each=3, leaves=2, widths=(12, 7))
     shares = torch.tensor([0.3, 0.7])
-    monkeypatch.setattr("gaeor_mm.features.validation.best_shares", lambda _: shares)
+    monkeypatch.setattr("gaeor_mm.collection.validation.best_shares", lambda _: shares)
     found = validate(features)
     calibration = found.calibration
     floor = calibration.scale * np.quantile(found.held.own.maximum(found.held.rivals[:, 0]), 0.05)

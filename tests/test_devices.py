@@ -51,7 +51,7 @@ def test_precision_follows_the_card(capability, precision, monkeypatch):
 
 @pytest.mark.parametrize(("has", "precision"), [(True, "bfloat16"), (False, "float32")])
 def test_precision_follows_the_processor(has, precision, monkeypatch):
-    monkeypatch.setattr("gaeor_mm.networks.precision.cpu_has_bfloat16", lambda: has)
+    monkeypatch.setattr("gaeor_mm.utils.precision.cpu_has_bfloat16", lambda: has)
     assert choose_precision({}, "auto", "cpu") == precision
     assert (
         choose_precision({}, "float32", "cpu") == choose_precision({}, "auto", "mps") == "float32"

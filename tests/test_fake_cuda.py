@@ -10,8 +10,8 @@ from support import random_extractor, tiny_model
 from torch._subclasses import FakeTensorMode
 
 from benchmarks import contenders
+from gaeor_mm.collection.default_network import WIDTHS
 from gaeor_mm.inference.pooled import GPU_VIEWS, PooledPredictor
-from gaeor_mm.networks.default_network import WIDTHS
 
 pytestmark = pytest.mark.skipif(
     torch.cuda.is_available() or not torch.version.cuda, reason="needs CUDA's build and no GPU"

@@ -5,9 +5,9 @@ import torch
 from support import labelled, scramble, tiny_model
 from torch.utils.flop_counter import FlopCounterMode
 
+from gaeor_mm.collection.pooling import pool_stages
 from gaeor_mm.models import ContrastiveClsHead, SDANeck
 from gaeor_mm.models.activation import class_activation
-from gaeor_mm.networks.pooling import pool_stages
 from gaeor_mm.weights.model_file import build_model
 
 IMAGES = torch.randn(2, 3, 56, 56, generator=torch.Generator().manual_seed(0))

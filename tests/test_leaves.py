@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageOps
 from support import finish, noise, start, table
 
 from gaeor_mm import apis
-from gaeor_mm.scans.leaves.cutting import cut_leaves
+from gaeor_mm.leaves.cutting import cut_leaves
 from gaeor_mm.scans.preprocess import are_leaves_on_a_ground
 from gaeor_mm.weights.stored import read_stored
 

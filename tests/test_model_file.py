@@ -57,7 +57,7 @@ def test_mmpretrains_inferencer_takes_a_loaded_model(any_run, leaves):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda card: card.update(format=3), "has format 3.*upgrade"),
+        (lambda card: card.update(format=4), "has format 4.*upgrade"),
         (lambda card: card.pop("classes"), "description is damaged"),
         (lambda card: card["classes"].pop(), "description is damaged"),
         (lambda card: card["model"].update(neck={"type": "os.getcwd"}), "names os.getcwd"),

@@ -12,8 +12,8 @@ from safetensors.torch import save_file
 from support import finish, labelled, scramble, start
 
 from gaeor_mm import apis
+from gaeor_mm.collection.extractors import PRESETS, SOURCES, pretrained_extractor
 from gaeor_mm.errors import InputError
-from gaeor_mm.features.extractors import PRESETS, SOURCES, pretrained_extractor
 from gaeor_mm.models import FusedSwin, FusedViT, MapConvNeXt
 from gaeor_mm.weights.hub import REVISIONS
 from gaeor_mm.weights.model_file import build_model

@@ -6,8 +6,8 @@ from support import labelled, scramble, tiny_model
 
 from benchmarks.plain_transfg import PlainTransFG
 from gaeor_mm import apis
-from gaeor_mm.models.backbones.layouts import classifier_state
 from gaeor_mm.models.necks.part_selection import push_back
+from gaeor_mm.weights.layouts import classifier_state
 
 
 def twins(size=56, stride=12, **options):

@@ -3,10 +3,10 @@
 from typing_extensions import Unpack
 
 from gaeor_mm.apis.fitting import MODEL_SUFFIXES, solve_and_score
+from gaeor_mm.collection.extraction import extract
+from gaeor_mm.collection.feature_set import FeatureSet
 from gaeor_mm.errors import InputError, listing
 from gaeor_mm.evaluation.summary import Result
-from gaeor_mm.features.extraction import extract
-from gaeor_mm.features.feature_set import FeatureSet
 from gaeor_mm.scans.catalog import Catalog, Choices, Sample, bare_name
 from gaeor_mm.scans.checks import check_catalog
 from gaeor_mm.scans.reader import read_catalog

@@ -5,22 +5,22 @@ from typing import NamedTuple
 
 from typing_extensions import Unpack
 
+from gaeor_mm.collection import audit as collection
+from gaeor_mm.collection.audit import LookAlike, Suspect
+from gaeor_mm.collection.extraction import background_score, extract, finds_leaves
+from gaeor_mm.collection.extractors import pretrained_extractor
+from gaeor_mm.collection.feature_set import FeatureSet
+from gaeor_mm.collection.fitting import validate
 from gaeor_mm.evaluation.summary import Result, result
-from gaeor_mm.features import collection
-from gaeor_mm.features.collection import LookAlike, Suspect
-from gaeor_mm.features.extraction import background_score, extract, finds_leaves
-from gaeor_mm.features.extractors import pretrained_extractor
-from gaeor_mm.features.feature_set import FeatureSet
-from gaeor_mm.features.fitting import validate
+from gaeor_mm.pages.audit import render_audit
+from gaeor_mm.pages.html import page_of
 from gaeor_mm.scans.catalog import Catalog, Choices
 from gaeor_mm.scans.checks import check_catalog, require_trainable
 from gaeor_mm.scans.reader import Paths, as_list, read_catalog
-from gaeor_mm.scans.sheets import table_starting, write_table
+from gaeor_mm.scans.tables import table_starting, write_table
 from gaeor_mm.utils.devices import choose_device
 from gaeor_mm.utils.files import PathLike, write_text
 from gaeor_mm.utils.outputs import require_output
-from gaeor_mm.visualization.audit import render_audit
-from gaeor_mm.visualization.pages import page_of
 
 _TABLES = {
     "suspects.csv": ("path", "label", "suggested", "margin"),

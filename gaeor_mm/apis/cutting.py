@@ -7,23 +7,23 @@ import numpy as np
 from PIL import Image
 
 from gaeor_mm.errors import InputError
+from gaeor_mm.leaves.cutting import cut_from_draft
+from gaeor_mm.leaves.leaf import Box
+from gaeor_mm.pages.contact_sheet import SOFTWARE, contact_sheet, save_picture, tiles_of
 from gaeor_mm.scans.images import DRAFT_SIDE, opened, shrinkage
-from gaeor_mm.scans.leaves.cutting import cut_from_draft
 from gaeor_mm.scans.paths import CUT_OUT, SHEET, distinct_stems
 from gaeor_mm.scans.reader import Paths, as_list, read_images
-from gaeor_mm.scans.sheets import table_starting, write_table
-from gaeor_mm.scans.views import Box
+from gaeor_mm.scans.tables import table_starting, write_table
 from gaeor_mm.utils.files import PathLike
 from gaeor_mm.utils.outputs import holding, require_output
 from gaeor_mm.utils.threads import batches, in_threads, progress
-from gaeor_mm.visualization.contact_sheet import SOFTWARE, contact_sheet, save_picture, tiles_of
 
 SIZE = 512
 _A_SHEET = 48  # images
 _HEADER = ("path", "leaf", "cutout", "left", "top", "right", "bottom")
 
 
-class Leaf(NamedTuple):
+class CutOut(NamedTuple):
     path: str  # of its image
     leaf: int  # from 1, in reading order
     cutout: Path
@@ -31,7 +31,7 @@ class Leaf(NamedTuple):
 
 
 class Leaves(NamedTuple):
-    leaves: list[Leaf]
+    leaves: list[CutOut]
     errors: list[str]  # each image that could not be read, or has no leaf
     sheets: list[Path]
     notes: list[str]
@@ -46,7 +46,7 @@ def leaves(paths: Paths, out: PathLike) -> Leaves:
     catalog = read_images(paths, {})
     images = [sample.path for sample in catalog.samples]
 
-    def cut(named: tuple[str, str]) -> tuple[list[Leaf], list[Image.Image], str | None]:
+    def cut(named: tuple[str, str]) -> tuple[list[CutOut], list[Image.Image], str | None]:
         path, stem = named
         try:
             views = cut_from_draft(path, SIZE)
@@ -59,7 +59,7 @@ def leaves(paths: Paths, out: PathLike) -> Leaves:
             return [], [], str(error)
         found = []
         for number, view in enumerate(views, start=1):
-            found.append(Leaf(path, number, folder / f"{stem}.{number}{CUT_OUT}", view.box))
+            found.append(CutOut(path, number, folder / f"{stem}.{number}{CUT_OUT}", view.box))
             save_picture(Image.fromarray(view.pixels), found[-1].cutout)
         return found, tiles, None if views else f"{path}: no leaf was found in it"
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 from gaeor_mm.errors import InputError
 from gaeor_mm.inference.evidence import gather_evidence
 from gaeor_mm.inference.opening import ModelSource, open_in_torch
+from gaeor_mm.pages.figures import SOFTWARE, draw_evidence
 from gaeor_mm.scans.paths import EXPLAINED, distinct_stems
 from gaeor_mm.scans.reader import Paths, read_images
 from gaeor_mm.utils.files import PathLike
 from gaeor_mm.utils.outputs import holding, require_output
-from gaeor_mm.visualization.figures import SOFTWARE, draw_evidence
 
 _MOST_LEAVES = 4  # in one figure
 

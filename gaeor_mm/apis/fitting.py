@@ -5,12 +5,12 @@ from pathlib import Path
 
 from typing_extensions import Unpack
 
+from gaeor_mm.collection.extraction import extract, finds_leaves
+from gaeor_mm.collection.extractors import extractor_from, pretrained_extractor
+from gaeor_mm.collection.feature_set import FeatureSet
+from gaeor_mm.collection.fitting import finish, validate
 from gaeor_mm.errors import InputError, listing
 from gaeor_mm.evaluation.summary import Result, result
-from gaeor_mm.features.extraction import extract, finds_leaves
-from gaeor_mm.features.extractors import extractor_from, pretrained_extractor
-from gaeor_mm.features.feature_set import FeatureSet
-from gaeor_mm.features.fitting import finish, validate
 from gaeor_mm.inference.opening import open_in_torch
 from gaeor_mm.scans.catalog import Choices
 from gaeor_mm.scans.checks import Findings, check_catalog, require_trainable

@@ -9,10 +9,10 @@ from typing_extensions import Unpack
 from gaeor_mm.errors import InputError
 from gaeor_mm.inference.opening import ModelSource, open_predictor
 from gaeor_mm.inference.predictions import Prediction, limits_of, predictions
-from gaeor_mm.inference.tables import as_table, is_predictions
+from gaeor_mm.inference.rows import as_table, is_predictions
 from gaeor_mm.scans.catalog import Catalog, Choices
 from gaeor_mm.scans.reader import Paths, read_images
-from gaeor_mm.scans.sheets import TABLE_SUFFIXES, write_table
+from gaeor_mm.scans.tables import TABLE_SUFFIXES, write_table
 from gaeor_mm.utils.files import PathLike, write_text
 from gaeor_mm.utils.outputs import require_output
 
@@ -77,7 +77,7 @@ def predict(
 def require_predictions_output(out: PathLike, inputs: Iterable[object] = ()) -> Path:
     if Path(out).suffix.lower() != ".html":
         return require_output(out, (*TABLE_SUFFIXES, ".html"), is_predictions, inputs)
-    from gaeor_mm.visualization.pages import page_of
+    from gaeor_mm.pages.html import page_of
 
     return require_output(out, (".html",), page_of("predict"), inputs)
 
@@ -93,7 +93,7 @@ def write_predictions(predictions: Iterable[Prediction], out: PathLike) -> int:
             yield item
 
     if out.suffix.lower() == ".html":
-        from gaeor_mm.visualization.picture_sheet import render_sheet
+        from gaeor_mm.pages.picture_sheet import render_sheet
 
         write_text(out, render_sheet("predictions.html", "Predictions", counted()))
     else:

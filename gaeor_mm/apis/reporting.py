@@ -9,14 +9,14 @@ from gaeor_mm.errors import InputError, listing
 from gaeor_mm.evaluation.scores import Outcome
 from gaeor_mm.evaluation.summary import Result, result
 from gaeor_mm.inference.opening import ModelSource, name_of, open_predictor
+from gaeor_mm.pages.html import page_of
+from gaeor_mm.pages.report import render_report
 from gaeor_mm.scans.catalog import Choices, Sample
 from gaeor_mm.scans.checks import check_catalog, torn_groups
 from gaeor_mm.scans.learned import leave_out_seen
 from gaeor_mm.scans.reader import read_catalog
 from gaeor_mm.utils.files import PathLike, write_text
 from gaeor_mm.utils.outputs import require_output
-from gaeor_mm.visualization.pages import page_of
-from gaeor_mm.visualization.report import render_report
 from gaeor_mm.weights.card import ModelCard, outcome_of
 
 

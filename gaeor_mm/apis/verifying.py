@@ -11,10 +11,10 @@ from gaeor_mm.evaluation.answers import Calibration, verdict
 from gaeor_mm.inference.opening import ModelSource, name_of, open_predictor
 from gaeor_mm.inference.predictions import Pooled, places_by, pool, shared_cells
 from gaeor_mm.inference.predictor import Predictor
-from gaeor_mm.inference.tables import with_carried, yes_or_no
+from gaeor_mm.inference.rows import with_carried, yes_or_no
 from gaeor_mm.scans.catalog import Choices, Sample
 from gaeor_mm.scans.reader import read_catalog
-from gaeor_mm.scans.sheets import TABLE_SUFFIXES, Cell, table_starting, write_table
+from gaeor_mm.scans.tables import TABLE_SUFFIXES, Cell, table_starting, write_table
 from gaeor_mm.utils.files import PathLike
 from gaeor_mm.utils.outputs import require_output
 

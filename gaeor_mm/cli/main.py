@@ -6,7 +6,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from gaeor_mm.cli import models, runs, scans
+from gaeor_mm.cli import collection, models, runs, scans
 from gaeor_mm.errors import InputError
 from gaeor_mm.utils.memory import collect_garbage_seldom, reuse_freed_memory
 
@@ -15,6 +15,7 @@ def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(prog="gaeor", description="Tell cultivars apart from leaf scans.")
     commands = top.add_subparsers(required=True, metavar="COMMAND")
     scans.add_commands(commands)
+    collection.add_commands(commands)
     models.add_commands(commands)
     runs.add_commands(commands)
     return top

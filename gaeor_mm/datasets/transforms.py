@@ -7,11 +7,11 @@ from mmcv.transforms import BaseTransform
 from mmpretrain.registry import TRANSFORMS
 from PIL import Image
 
+from gaeor_mm.leaves.leaf import Leaf
 from gaeor_mm.scans.preprocess import NoLeafError, Preprocess
-from gaeor_mm.scans.views import View
 
 
-def as_results(view: View) -> dict[str, Any]:
+def as_results(view: Leaf) -> dict[str, Any]:
     left, top, right, bottom = view.box
     image = np.ascontiguousarray(view.pixels[..., ::-1])
     return {"img": image, "img_shape": image.shape[:2], "ori_shape": (bottom - top, right - left)}

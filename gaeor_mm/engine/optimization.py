@@ -12,7 +12,7 @@ from mmpretrain.registry import OPTIM_WRAPPER_CONSTRUCTORS, OPTIM_WRAPPERS
 from torch import nn
 
 from gaeor_mm.errors import InputError
-from gaeor_mm.networks.precision import half_precision
+from gaeor_mm.utils.precision import half_precision
 
 WRAPPERS: dict[str, dict[str, Any]] = {
     "float32": {"type": "OptimWrapper"},

@@ -10,14 +10,14 @@ from mmengine.hooks import Hook
 from gaeor_mm.compat.runner import OpenRunner
 from gaeor_mm.engine import work_dir
 from gaeor_mm.engine.hooks import skipped_steps
+from gaeor_mm.engine.metric import Scores
 from gaeor_mm.engine.plan import Purpose, RunPlan
-from gaeor_mm.evaluation.metric import Scores
 from gaeor_mm.evaluation.summary import Result, result
-from gaeor_mm.models.backbones.layouts import State
 from gaeor_mm.scans.layouts.table import write_split
-from gaeor_mm.scans.sheets import write_table
+from gaeor_mm.scans.tables import write_table
 from gaeor_mm.utils.files import write_text
 from gaeor_mm.weights.card import KEY
+from gaeor_mm.weights.layouts import State
 from gaeor_mm.weights.loading import load_tensors
 from gaeor_mm.weights.model_file import save_model
 from gaeor_mm.weights.stored import read_stored

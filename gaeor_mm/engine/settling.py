@@ -8,8 +8,8 @@ from typing import Any
 from mmengine import Config
 
 from gaeor_mm.datasets.nesting import plain_configs
+from gaeor_mm.engine.metric import Scores
 from gaeor_mm.errors import InputError, listing
-from gaeor_mm.evaluation.metric import Scores
 from gaeor_mm.scans.catalog import SPLITS
 from gaeor_mm.weights.card import ModelCard
 from gaeor_mm.weights.describing import portable

@@ -9,19 +9,19 @@ from mmengine import dist
 from mmengine.logging import print_log
 from torch import Tensor
 
+from gaeor_mm.collection.calibration import best_scale
+from gaeor_mm.collection.discriminant import fit_head
+from gaeor_mm.collection.feature_set import FeatureSet
+from gaeor_mm.collection.fitting import set_head
+from gaeor_mm.collection.pooling import pool_stages
+from gaeor_mm.collection.turning import VIEWS, turned
+from gaeor_mm.collection.validation import cross_validate
 from gaeor_mm.engine.ranks import across_ranks
-from gaeor_mm.features.calibration import best_scale
-from gaeor_mm.features.discriminant import fit_head
-from gaeor_mm.features.feature_set import FeatureSet
-from gaeor_mm.features.fitting import set_head
-from gaeor_mm.features.validation import cross_validate
 from gaeor_mm.inference.in_torch import TorchPredictor
 from gaeor_mm.inference.predictor import through_network
-from gaeor_mm.networks.pooling import pool_stages
-from gaeor_mm.networks.precision import cpu_has_bfloat16
-from gaeor_mm.networks.turning import VIEWS, turned
 from gaeor_mm.scans.catalog import Sample
 from gaeor_mm.scans.checks import Findings
+from gaeor_mm.utils.precision import cpu_has_bfloat16
 from gaeor_mm.weights.card import ModelCard
 from gaeor_mm.weights.model_file import Model, attach_card
 

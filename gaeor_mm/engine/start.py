@@ -8,10 +8,10 @@ from mmengine.logging import print_log
 from torch import nn
 
 from gaeor_mm.errors import InputError, listing
-from gaeor_mm.models.backbones.layouts import State, classifier_state
 from gaeor_mm.models.backbones.pretrained import StrictlyPretrained, strict_start
 from gaeor_mm.utils.files import PathLike
 from gaeor_mm.weights.card import ConfigDict, ModelCard
+from gaeor_mm.weights.layouts import State, classifier_state
 from gaeor_mm.weights.loading import load_tensors
 from gaeor_mm.weights.stored import read_stored
 

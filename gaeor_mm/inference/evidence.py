@@ -1,4 +1,4 @@
-"""What a model looked at in one view, as arrays for ``gaeor_mm.visualization`` to draw."""
+"""What a model looked at in one view, as arrays for ``gaeor_mm.pages`` to draw."""
 
 from dataclasses import dataclass, replace
 

@@ -8,14 +8,14 @@ import torch
 from torch import Tensor
 
 from gaeor_mm.inference.predictor import Output, Predictor
-from gaeor_mm.scans.views import View
+from gaeor_mm.leaves.leaf import Leaf
 from gaeor_mm.weights.card import ConfigDict
 
 if TYPE_CHECKING:
     from gaeor_mm.weights.model_file import Model
 
 
-def _further_steps(steps: Sequence[ConfigDict]) -> Callable[[View], View]:
+def _further_steps(steps: Sequence[ConfigDict]) -> Callable[[Leaf], Leaf]:
     from mmengine.dataset import Compose
     from mmengine.registry import DefaultScope
 
@@ -24,9 +24,9 @@ def _further_steps(steps: Sequence[ConfigDict]) -> Callable[[View], View]:
     with DefaultScope.overwrite_default_scope("mmpretrain"):
         composed = Compose(steps)
 
-    def follow(view: View) -> View:
+    def follow(view: Leaf) -> Leaf:
         bgr = composed(as_results(view))["inputs"]
-        return View(bgr.flip(0).permute(1, 2, 0).numpy(), view.box)
+        return Leaf(bgr.flip(0).permute(1, 2, 0).numpy(), view.box)
 
     return follow
 
@@ -39,7 +39,7 @@ class TorchPredictor(Predictor):
         steps = self.card.preprocess.further
         self.further = _further_steps(steps) if steps else None
 
-    def views(self, path: str) -> list[View]:
+    def views(self, path: str) -> list[Leaf]:
         views = super().views(path)
         return [*map(self.further, views)] if self.further else views
 

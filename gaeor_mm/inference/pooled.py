@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 import torch
 
+from gaeor_mm.collection.pooling import pooled_blocks
 from gaeor_mm.errors import InputError
 from gaeor_mm.inference.feature_cache import FeatureCache, can_be_cached, file_key, signature
 from gaeor_mm.inference.in_torch import TorchPredictor
 from gaeor_mm.inference.predictor import Output, through_network
 from gaeor_mm.inference.workers import network_workers
-from gaeor_mm.networks.pooling import pooled_blocks
-from gaeor_mm.networks.precision import half_precision, lowered
-from gaeor_mm.scans.views import View
+from gaeor_mm.leaves.leaf import Leaf
+from gaeor_mm.utils.precision import half_precision, lowered
 from gaeor_mm.utils.threads import in_threads
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 LARGE = 10_000_000  # parameters; a smaller backbone gains nothing from half precision or a cache
 GPU_VIEWS = 64  # in a batch
-Reader = Callable[[str], list[View]]
+Reader = Callable[[str], list[Leaf]]
 Features = np.ndarray | InputError  # an image's (leaves, D) in float32, or why it has none
 
 
@@ -64,7 +64,7 @@ class PooledPredictor(TorchPredictor):
         filled = np.concatenate([pixels, pixels[:1].repeat(missing, axis=0)])
         return list(self.features(filled)[: len(pixels)])
 
-    def widths(self, view: View) -> tuple[int, ...]:
+    def widths(self, view: Leaf) -> tuple[int, ...]:
         """Of the blocks that make up the features, which any view shows."""
         return tuple(block.shape[1] for block in self._blocks(view.pixels[None]))
 

@@ -9,8 +9,8 @@ import numpy as np
 from gaeor_mm.errors import InputError
 from gaeor_mm.evaluation.answers import likely_set
 from gaeor_mm.inference.predictor import Looks, Predictor
+from gaeor_mm.leaves.leaf import Box, Leaf
 from gaeor_mm.scans.catalog import Catalog
-from gaeor_mm.scans.views import Box, View
 from gaeor_mm.utils.threads import in_threads
 from gaeor_mm.weights.card import ModelCard
 
@@ -26,7 +26,7 @@ class Prediction(NamedTuple):
     similarity: float | None = None  # to the likeliest class, up to 1
     likely_set: tuple[str, ...] = ()  # the classes that hold the truth 9 times in 10
     trained_on: bool = False  # If so, the answer says little: the model learned this very picture.
-    views: tuple[View, ...] = ()  # the leaves that were pooled
+    views: tuple[Leaf, ...] = ()  # the leaves that were pooled
     leaf: int | None = None  # its number in the image, for a single leaf's prediction
     group: str | None = None  # for a group's
     cells: Cells = ()  # the other columns of a table's row

@@ -11,9 +11,9 @@ import numpy as np
 from gaeor_mm.errors import InputError
 from gaeor_mm.evaluation.answers import Answer, answer
 from gaeor_mm.evaluation.scores import Outcome, no_answer, outcome
+from gaeor_mm.leaves.leaf import Leaf
 from gaeor_mm.scans.catalog import Sample
 from gaeor_mm.scans.preprocess import NoLeafError
-from gaeor_mm.scans.views import View
 from gaeor_mm.utils.threads import batches, read_each
 from gaeor_mm.weights.card import ModelCard
 
@@ -26,16 +26,16 @@ class Output(NamedTuple):
     embedding: np.ndarray  # what the head read; empty where the network doesn't give it
 
 
-Looks = list[tuple[View, Output]]  # one for each leaf of an image
+Looks = list[tuple[Leaf, Output]]  # one for each leaf of an image
 
 
 def through_network(
-    load: Callable[[str], list[View]],
+    load: Callable[[str], list[Leaf]],
     network: Callable[[np.ndarray], Sequence[Row]],
     paths: Sequence[str],
     batch_size: int,
     doing: str,
-) -> Iterator[list[tuple[View, Row]] | InputError]:
+) -> Iterator[list[tuple[Leaf, Row]] | InputError]:
     """Each file's views with the network's rows for them, or why it has none.
 
     The next files are decoded meanwhile.
@@ -56,7 +56,7 @@ class Predictor(ABC):
     card: ModelCard
     batch_size = BATCH
 
-    def views(self, path: str) -> list[View]:
+    def views(self, path: str) -> list[Leaf]:
         """What the network sees of a file: each leaf, or the whole image."""
         preprocess = self.card.preprocess
         return [preprocess.cropped(view) for view in preprocess.load(path)]

@@ -2,6 +2,7 @@
 
 from mmpretrain.registry import MODELS
 
+from gaeor_mm.collection.block_whitening import BlockWhitening
 from gaeor_mm.models.backbones.convnext import MapConvNeXt, TappedConvNeXt
 from gaeor_mm.models.backbones.joined import JoinedBackbones
 from gaeor_mm.models.backbones.swin import FusedSwin
@@ -18,7 +19,6 @@ from gaeor_mm.models.losses.triplet import InstanceTripletLoss
 from gaeor_mm.models.necks.part_selection import PartSelection
 from gaeor_mm.models.necks.sda import SDANeck
 from gaeor_mm.models.necks.stage_pooling import StagePooling
-from gaeor_mm.networks.block_whitening import BlockWhitening
 
 MODELS.register_module(module=BlockWhitening)
 

@@ -5,9 +5,9 @@ import torch.nn.functional as F
 from mmpretrain.models import ImageClassifier
 from torch import Tensor
 
+from gaeor_mm.collection.pooling import normed_cells
 from gaeor_mm.models.necks.stage_pooling import StagePooling
-from gaeor_mm.networks.pooling import normed_cells
-from gaeor_mm.networks.precision import full_precision
+from gaeor_mm.utils.precision import full_precision
 
 
 @torch.no_grad()

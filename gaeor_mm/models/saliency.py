@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from gaeor_mm.networks.precision import full_precision
+from gaeor_mm.utils.precision import full_precision
 
 _STEP = 4  # Every fourth pixel is enough for cells of 32.
 

@@ -1,5 +1,6 @@
 """No peeking: the pictures that a model trained on, which no score may count."""
 
+import base64
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,16 +9,30 @@ import numpy as np
 
 from gaeor_mm.errors import listing
 from gaeor_mm.scans.catalog import Catalog, Sample
-from gaeor_mm.scans.fingerprints import LENGTH, Index, digest, fingerprint
+from gaeor_mm.scans.fingerprints import DIGEST_BYTES, LENGTH, Index, digest, fingerprint
 from gaeor_mm.utils.threads import in_threads
 
 
 @dataclass(frozen=True, eq=False)
 class Learned:
     fingerprints: np.ndarray = field(default_factory=lambda: np.empty((0, LENGTH), np.float16))
-    digests: frozenset[bytes] = (
-        frozenset()
-    )  # from a file of format 1, which knows exact copies only
+    digests: frozenset[bytes] = frozenset()  # of format 1, which knows exact copies only
+
+    def to_json(self) -> dict[str, str]:
+        """Return the form in which a model's card holds these pictures."""
+        fingerprints = base64.b64encode(self.fingerprints.astype("<f2").tobytes()).decode()
+        return {"fingerprints": fingerprints, "digests": b"".join(sorted(self.digests)).hex()}
+
+    @classmethod
+    def from_json(cls, data: dict[str, str]) -> "Learned":
+        """Read what ``to_json`` gave, and raise ``ValueError`` if it is damaged."""
+        digests = bytes.fromhex(data["digests"])
+        starts = range(0, len(digests), DIGEST_BYTES)
+        fingerprints = np.frombuffer(base64.b64decode(data["fingerprints"]), "<f2")
+        if not np.isfinite(fingerprints).all():
+            raise ValueError("a fingerprint is not finite")
+        each = frozenset(digests[at : at + DIGEST_BYTES] for at in starts)
+        return cls(fingerprints.reshape(-1, LENGTH), each)
 
     @cached_property
     def _index(self) -> Index:

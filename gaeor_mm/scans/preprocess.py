@@ -9,10 +9,10 @@ import numpy as np
 from PIL import Image
 
 from gaeor_mm.errors import InputError
+from gaeor_mm.leaves.leaf import Leaf
 from gaeor_mm.scans.cache import Arrays, remembered
 from gaeor_mm.scans.fingerprints import fingerprint
 from gaeor_mm.scans.images import DRAFT_SIDE, full_size, opened, squash
-from gaeor_mm.scans.views import View
 from gaeor_mm.utils.threads import in_threads
 
 _ASKED = 32  # images, to decide whether a data set is leaves on a ground
@@ -43,20 +43,20 @@ class Preprocess:
         options = {key: load[key] for key in ("interpolation", "leaves", "draft") if key in load}
         return cls(size, **options, crop=crop, further=() if plain else tuple(rest))
 
-    def of_image(self, image: Image.Image) -> list[View]:
+    def of_image(self, image: Image.Image) -> list[Leaf]:
         """Before the crop and any further steps."""
         if not (self.leaves and self.size):
-            return [View(squash(image, self.size, self.interpolation), (0, 0, *full_size(image)))]
-        from gaeor_mm.scans.leaves.cutting import cut_leaves
+            return [Leaf(squash(image, self.size, self.interpolation), (0, 0, *full_size(image)))]
+        from gaeor_mm.leaves.cutting import cut_leaves
 
         return cut_leaves(image, self.size)
 
-    def _of_file(self, path: str) -> list[View]:
+    def _of_file(self, path: str) -> list[Leaf]:
         if not (self.draft and self.size):
             with opened(path) as image:
                 return self.of_image(image)
         if self.leaves:
-            from gaeor_mm.scans.leaves.cutting import cut_from_draft
+            from gaeor_mm.leaves.cutting import cut_from_draft
 
             return cut_from_draft(path, self.size)
         side = max(DRAFT_SIDE, 2 * self.size)
@@ -65,7 +65,7 @@ class Preprocess:
                 fingerprint(path, image)  # which most commands go on to ask for
             return self.of_image(image)
 
-    def load(self, path: str, cache: bool = False) -> list[View]:
+    def load(self, path: str, cache: bool = False) -> list[Leaf]:
         """``of_image`` for a file. With ``cache``, what is slow to make again is kept on disk."""
 
         def work() -> tuple[Arrays, bool]:
@@ -79,9 +79,9 @@ class Preprocess:
         arrays = remembered(path, kind, work) if cache and self.size else work()[0]
         if not arrays:
             raise NoLeafError(f"{path}: no leaf was found in it")
-        return [View(pixels, tuple(box.tolist())) for pixels, box in zip(arrays[::2], arrays[1::2])]
+        return [Leaf(pixels, tuple(box.tolist())) for pixels, box in zip(arrays[::2], arrays[1::2])]
 
-    def cropped(self, view: View) -> View:
+    def cropped(self, view: Leaf) -> Leaf:
         if self.crop is None:
             return view
         start = round((len(view.pixels) - self.crop) / 2)
@@ -91,8 +91,8 @@ class Preprocess:
 
 def are_leaves_on_a_ground(paths: Sequence[str]) -> bool:
     """Whether most of these images are, judged by a few that are spread evenly among them."""
-    from gaeor_mm.scans.leaves.cutting import working_copy
-    from gaeor_mm.scans.leaves.finding import find_leaves
+    from gaeor_mm.leaves.cutting import working_copy
+    from gaeor_mm.leaves.finding import find_leaves
 
     def is_plain(path: str) -> bool:
         with opened(path, at_least=DRAFT_SIDE) as image:

@@ -11,7 +11,7 @@ from gaeor_mm.scans.layouts.folders import read_folders
 from gaeor_mm.scans.layouts.table import read_table
 from gaeor_mm.scans.layouts.ufg import is_ufg, read_ufg
 from gaeor_mm.scans.paths import KINDS, images_under, is_image
-from gaeor_mm.scans.sheets import TABLE_SUFFIXES
+from gaeor_mm.scans.tables import TABLE_SUFFIXES
 from gaeor_mm.utils.files import PathLike
 
 Paths = PathLike | Iterable[PathLike]

@@ -11,8 +11,8 @@ from werkzeug.exceptions import RequestEntityTooLarge
 
 from gaeor_mm.inference.predictions import Prediction, limits_of, predictions
 from gaeor_mm.inference.predictor import Predictor
+from gaeor_mm.pages.picture_sheet import render_sheet
 from gaeor_mm.scans.catalog import Catalog, Sample
-from gaeor_mm.visualization.picture_sheet import render_sheet
 
 MOST_BYTES, MOST_PHOTOS = 200 * 2**20, 100
 _LOOPBACK = ["127.0.0.1", "localhost", "[::1]"]

@@ -13,13 +13,12 @@ from safetensors import SafetensorError, safe_open
 from gaeor_mm.errors import InputError
 from gaeor_mm.evaluation.answers import Calibration
 from gaeor_mm.evaluation.scores import Outcome
-from gaeor_mm.scans.fingerprints import DIGEST_BYTES, LENGTH
 from gaeor_mm.scans.learned import Learned
 from gaeor_mm.scans.preprocess import Preprocess
 from gaeor_mm.utils.files import PathLike
 from gaeor_mm.utils.outputs import IsOurs
+from gaeor_mm.weights.migrations import FORMAT, migrated
 
-FORMAT = 2
 KEY = "gaeor_mm"  # of the card's JSON, in a file's metadata
 ConfigDict = dict[str, Any]  # an MMEngine config, in plain values
 # What cross-validation said of a training image. ``predicted`` is -1 if it has no leaf, and
@@ -37,33 +36,6 @@ def outcome_of(row: np.void) -> Outcome:
 
 def _text(array: np.ndarray) -> str:
     return base64.b64encode(array.tobytes()).decode()
-
-
-def _learned_to_json(learned: Learned) -> dict[str, str]:
-    digests = b"".join(sorted(learned.digests)).hex()
-    return {"fingerprints": _text(learned.fingerprints.astype("<f2")), "digests": digests}
-
-
-def _learned_from_json(data: dict[str, str]) -> Learned:
-    digests = bytes.fromhex(data["digests"])
-    starts = range(0, len(digests), DIGEST_BYTES)
-    fingerprints = np.frombuffer(base64.b64decode(data["fingerprints"]), "<f2").reshape(-1, LENGTH)
-    if not np.isfinite(fingerprints).all():
-        raise ValueError("a fingerprint is not finite")
-    return Learned(fingerprints, frozenset(digests[at : at + DIGEST_BYTES] for at in starts))
-
-
-def _from_format_1(data: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 does not say which pictures changed the backbone, so all are taken to have."""
-    model = data["model"]
-    fitted = "loss" not in model["head"] and (model.get("neck") or {}).get("type") == "StagePooling"
-    return {
-        **data,
-        "made_by": "fit" if fitted else "train",
-        "tuned_on": {"fingerprints": "", "digests": data["trained_on"]},
-        "fitted_on": {"fingerprints": "", "digests": ""},
-        **{"out_of_fold": "", "fold_notes": [], "calibration": None},
-    }
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +75,7 @@ class ModelCard:
     def to_json(self) -> str:
         plain = ("classes", "model", "pipeline", "made_by", "fold_notes", "unfamiliar_below")
         data = {"format": FORMAT, **{name: getattr(self, name) for name in plain}}
-        data |= {name: _learned_to_json(getattr(self, name)) for name in ("tuned_on", "fitted_on")}
+        data |= {name: getattr(self, name).to_json() for name in ("tuned_on", "fitted_on")}
         data["calibration"] = self.calibration and self.calibration._asdict()
         return json.dumps({**data, "out_of_fold": _text(self.out_of_fold)})
 
@@ -115,8 +87,8 @@ class ModelCard:
             model=data["model"],
             pipeline=data["pipeline"],
             made_by=data["made_by"],
-            tuned_on=_learned_from_json(data["tuned_on"]),
-            fitted_on=_learned_from_json(data["fitted_on"]),
+            tuned_on=Learned.from_json(data["tuned_on"]),
+            fitted_on=Learned.from_json(data["fitted_on"]),
             out_of_fold=np.frombuffer(base64.b64decode(data["out_of_fold"]), OUT_OF_FOLD),
             fold_notes=tuple(map(str, data["fold_notes"])),
             calibration=calibration and Calibration(**calibration),
@@ -146,7 +118,7 @@ class ModelCard:
                     f"{path}: has format {data['format']}, and this gaeor_mm reads up to "
                     f"{FORMAT}; upgrade gaeor_mm"
                 )
-            return cls._from_data(_from_format_1(data) if data["format"] == 1 else data)
+            return cls._from_data(migrated(data))
         except InputError:
             raise
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:

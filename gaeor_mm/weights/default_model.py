@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, cast
 
 import torch
 
-from gaeor_mm.networks.default_network import BACKBONE, IMAGENET, WIDTHS, DefaultNetwork
-from gaeor_mm.networks.turning import VIEWS
+from gaeor_mm.collection.default_network import BACKBONE, IMAGENET, WIDTHS, DefaultNetwork
+from gaeor_mm.collection.turning import VIEWS
 from gaeor_mm.weights.card import ModelCard
 from gaeor_mm.weights.loading import load_tensors
 from gaeor_mm.weights.stored import Stored

@@ -12,10 +12,10 @@ from torch import nn
 
 from gaeor_mm.compat.runner import show_to_inferencer
 from gaeor_mm.errors import InputError, listing
-from gaeor_mm.models.backbones.layouts import State
 from gaeor_mm.utils.files import PathLike, whole_file
 from gaeor_mm.weights.allowed import refused_parts
 from gaeor_mm.weights.card import KEY, ConfigDict, ModelCard
+from gaeor_mm.weights.layouts import State
 from gaeor_mm.weights.loading import load_tensors, refuse_unfit
 from gaeor_mm.weights.sizing import oversized, unfit_tensors
 from gaeor_mm.weights.stored import Stored, read_stored

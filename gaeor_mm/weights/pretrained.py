@@ -9,10 +9,10 @@ from mmpretrain.registry import WEIGHT_INITIALIZERS
 from torch import hub, nn
 
 from gaeor_mm.errors import DownloadError, InputError, listing
-from gaeor_mm.models.backbones.layouts import State
 from gaeor_mm.models.backbones.pretrained import adapt_checkpoint
 from gaeor_mm.utils.files import cache_dir, whole_file
 from gaeor_mm.weights.hub import FILES, from_hub
+from gaeor_mm.weights.layouts import State
 from gaeor_mm.weights.stored import read_stored
 
 OPTION = "--cfg-options model.backbone.init_cfg.checkpoint=FILE (gaeor fit: --weights FILE)"

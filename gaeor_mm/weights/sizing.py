@@ -8,7 +8,7 @@ import torch
 from torch import nn
 from torch.overrides import TorchFunctionMode
 
-from gaeor_mm.models.backbones.layouts import State
+from gaeor_mm.weights.layouts import State
 
 LARGEST_SIDE = 8192  # pixels that a card may ask an image to be resized to
 _SIZE_KEYS = ("size", "scale", "crop_size", "img_size", "pad_size_divisor", "size_divisor")

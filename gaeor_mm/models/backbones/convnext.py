@@ -6,9 +6,9 @@ from mmpretrain.models import ConvNeXt
 from mmpretrain.registry import MODELS
 from torch import Tensor
 
-from gaeor_mm.models.backbones.layouts import State, convnext_state
+from gaeor_mm.collection.convnext import block_outputs, by_cell, tapped
 from gaeor_mm.models.backbones.pretrained import StrictlyPretrained, adapt_checkpoint
-from gaeor_mm.networks.convnext import block_outputs, by_cell, tapped
+from gaeor_mm.weights.layouts import State, convnext_state
 
 
 @MODELS.register_module()

@@ -9,7 +9,7 @@ from mmpretrain.models import TIMMBackbone
 from mmpretrain.registry import WEIGHT_INITIALIZERS
 from torch import nn
 
-from gaeor_mm.models.backbones.layouts import State
+from gaeor_mm.weights.layouts import State
 
 
 @singledispatch

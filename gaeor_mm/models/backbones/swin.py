@@ -11,9 +11,9 @@ from mmpretrain.registry import MODELS
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from gaeor_mm.models.backbones.layouts import State, swin_state
 from gaeor_mm.models.backbones.pretrained import StrictlyPretrained, adapt_checkpoint
 from gaeor_mm.models.backbones.windows import Permute, windows
+from gaeor_mm.weights.layouts import State, swin_state
 
 Size = tuple[int, int]
 

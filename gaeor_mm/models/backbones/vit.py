@@ -12,8 +12,8 @@ from mmpretrain.registry import MODELS
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from gaeor_mm.models.backbones.layouts import State, vit_state
 from gaeor_mm.models.backbones.pretrained import StrictlyPretrained, adapt_checkpoint
+from gaeor_mm.weights.layouts import State, vit_state
 
 Grid = tuple[int, int]
 

@@ -8,8 +8,8 @@ from mmpretrain.registry import MODELS
 from mmpretrain.structures import DataSample
 from torch import Tensor
 
-from gaeor_mm.networks.pooling import pooled_blocks
-from gaeor_mm.networks.turning import VIEWS
+from gaeor_mm.collection.pooling import pooled_blocks
+from gaeor_mm.collection.turning import VIEWS
 
 
 @MODELS.register_module()

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from gaeor_mm.models.losses.geometry import angle_loss, distance_loss
 from gaeor_mm.models.saliency import ground_contrast
-from gaeor_mm.networks.precision import full_precision
+from gaeor_mm.utils.precision import full_precision
 
 
 class Pattern(NamedTuple):

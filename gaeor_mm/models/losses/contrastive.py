@@ -6,7 +6,7 @@ from mmengine import dist
 from mmpretrain.registry import MODELS
 from torch import Tensor, nn
 
-from gaeor_mm.networks.precision import full_precision
+from gaeor_mm.utils.precision import full_precision
 
 
 def whole_batch(part: Tensor) -> Tensor:

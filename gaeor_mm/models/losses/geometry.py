@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from gaeor_mm.networks.precision import full_precision
+from gaeor_mm.utils.precision import full_precision
 
 
 def masked_mean(values: Tensor, mask: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ from mmpretrain.registry import MODELS
 from torch import Tensor, nn
 
 from gaeor_mm.models.losses.contrastive import whole_batch
-from gaeor_mm.networks.precision import full_precision
+from gaeor_mm.utils.precision import full_precision
 
 
 @MODELS.register_module()

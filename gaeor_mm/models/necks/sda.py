@@ -10,7 +10,7 @@ from mmpretrain.registry import MODELS
 from torch import Tensor, nn
 
 from gaeor_mm.models.saliency import ground_contrast
-from gaeor_mm.networks.precision import full_precision
+from gaeor_mm.utils.precision import full_precision
 
 FLOOR = 1e-6  # of the map's peak: every cell keeps some weight, so Eq. 4 never divides by 0
 

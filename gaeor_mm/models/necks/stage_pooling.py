@@ -6,8 +6,8 @@ import torch.nn.functional as F
 from mmpretrain.registry import MODELS
 from torch import Tensor, nn
 
-from gaeor_mm.networks.pooling import pool_stages
-from gaeor_mm.networks.precision import full_precision
+from gaeor_mm.collection.pooling import pool_stages
+from gaeor_mm.utils.precision import full_precision
 
 
 @MODELS.register_module()

@@ -7,7 +7,7 @@ from pathlib import Path
 from gaeor_mm.errors import InputError, listing
 from gaeor_mm.scans.catalog import Catalog, Choices, Sample, clean_name, split_named
 from gaeor_mm.scans.paths import entries, images_under, passed_over
-from gaeor_mm.scans.sheets import TABLE_SUFFIXES
+from gaeor_mm.scans.tables import TABLE_SUFFIXES
 
 Folders = tuple[str, ...]  # those that an image lies in, from the outermost
 _OCCASION = re.compile(r"(19|20)\d\d([-_. ]\w+)*|(year|season|batch|trial|site)[-_ ]?\w+", re.I)

@@ -9,7 +9,7 @@ from gaeor_mm.errors import InputError, listing
 from gaeor_mm.scans.catalog import Catalog, Choices, Sample, clean_name, split_named
 from gaeor_mm.scans.layouts.columns import assign_columns, is_header
 from gaeor_mm.scans.paths import Locator
-from gaeor_mm.scans.sheets import readings, write_table
+from gaeor_mm.scans.tables import readings, write_table
 
 _HEADER_WITHIN = 50  # rows
 Lines = dict[int, list[str]]

@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from gaeor_mm.networks.precision import full_precision, widen
-from gaeor_mm.networks.turning import turned
+from gaeor_mm.collection.turning import turned
+from gaeor_mm.utils.precision import full_precision, widen
 
 _WHITE = 245  # A cut-out's ground is white, so any darker pixel is of the leaf.
 

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gaeor_mm.features.discriminant import Head, fit_head
-from gaeor_mm.features.feature_set import FeatureSet
-from gaeor_mm.features.weighing import best_shares
+from gaeor_mm.collection.discriminant import Head, fit_head
+from gaeor_mm.collection.feature_set import FeatureSet
+from gaeor_mm.collection.weighing import best_shares
 
 _EXACT = 100  # The cosines of this many rivals are kept one by one, and the rest in bins.
 _FITS, _LARGE = 8, 3000  # A set of up to this many leaves is cross-validated in that many fits.

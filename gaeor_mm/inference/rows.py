@@ -5,7 +5,7 @@ from itertools import chain
 from pathlib import Path
 
 from gaeor_mm.inference.predictions import Cells, Prediction
-from gaeor_mm.scans.sheets import Cell, table_starting
+from gaeor_mm.scans.tables import Cell, table_starting
 
 FIRST_COLUMNS = ("path", "label", "probability")
 _MOST_IN_A_CELL = 50  # names of the likely set; Excel cuts a cell off at 32,767 characters

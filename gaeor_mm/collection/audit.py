@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from gaeor_mm.features.discriminant import fit_head
-from gaeor_mm.features.feature_set import FeatureSet
-from gaeor_mm.features.validation import HeldOut
+from gaeor_mm.collection.discriminant import fit_head
+from gaeor_mm.collection.feature_set import FeatureSet
+from gaeor_mm.collection.validation import HeldOut
 from gaeor_mm.scans.catalog import Sample
 
 _NEIGHBOURS = 5  # of each class, among which look-alikes are listed

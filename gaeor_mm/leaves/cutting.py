@@ -6,11 +6,11 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from gaeor_mm.leaves.finding import WORKING_SIDE, find_leaves
+from gaeor_mm.leaves.leaf import Box, Leaf
+from gaeor_mm.leaves.shapes import Patch, disc, without_stalks
 from gaeor_mm.scans.fingerprints import fingerprint
 from gaeor_mm.scans.images import DRAFT_SIDE, full_size, opened, shrinkage
-from gaeor_mm.scans.leaves.finding import WORKING_SIDE, find_leaves
-from gaeor_mm.scans.leaves.shapes import Patch, disc, without_stalks
-from gaeor_mm.scans.views import Box, View
 
 _FILL = 0.94  # of the square's side that the blade takes
 _OVERSAMPLED = 1.5  # decoded pixels along a leaf, at least, for each one of its cut-out
@@ -81,7 +81,7 @@ def _upright(mask: np.ndarray, size: int) -> np.ndarray:
 
 def cut_out(
     image: Image.Image, leaf: Patch, shape: tuple[int, ...], factor: int, size: int
-) -> View:
+) -> Leaf:
     """``leaf`` was found in a copy of this ``shape``, which is ``factor`` times smaller."""
     (rows, columns), rough = leaf.padded(8, shape)
 
@@ -106,16 +106,16 @@ def cut_out(
     options = {"flags": cv2.INTER_CUBIC, "borderValue": (255, 255, 255)}
     square = cv2.warpAffine(on_white, _upright(mask, size), (size, size), **options)
     box = np.minimum(np.multiply(in_image(*leaf.window), shrinkage(image)), full_size(image) * 2)
-    return View(square, tuple(box.tolist()))
+    return Leaf(square, tuple(box.tolist()))
 
 
-def cut_leaves(image: Image.Image, size: int) -> list[View]:
+def cut_leaves(image: Image.Image, size: int) -> list[Leaf]:
     """Each leaf of a picture, in reading order."""
     small, factor = working_copy(image), _working_factor(image)
     return [cut_out(image, leaf, small.shape, factor, size) for leaf in find_leaves(small).leaves]
 
 
-def cut_from_draft(path: str, size: int) -> list[View]:
+def cut_from_draft(path: str, size: int) -> list[Leaf]:
     """``cut_leaves`` for a file. A JPEG is decoded no larger than its smallest leaf needs."""
     with opened(path, at_least=DRAFT_SIDE) as image:
         fingerprint(path, image)

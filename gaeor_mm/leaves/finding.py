@@ -5,8 +5,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from gaeor_mm.scans.leaves.ground import Ground, fit_ground, to_lab, without_bands
-from gaeor_mm.scans.leaves.shapes import Patch, disc, part_touching, patches
+from gaeor_mm.leaves.ground import Ground, fit_ground, to_lab, without_bands
+from gaeor_mm.leaves.shapes import Patch, disc, part_touching, patches
 
 WORKING_SIDE = 640  # pixels: leaves are found in a copy of about this size
 _LEAST_SHARE = 1 / 12  # of the largest leaf's area; smaller things are scraps

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from gaeor_mm.evaluation.scores import Outcome, reliability, wilson
 from gaeor_mm.evaluation.summary import Result
-from gaeor_mm.inference.tables import yes_or_no
+from gaeor_mm.inference.rows import yes_or_no
+from gaeor_mm.pages.examples import Examples, Picture
+from gaeor_mm.pages.html import embedded, render
 from gaeor_mm.scans.catalog import Catalog, Sample
-from gaeor_mm.scans.sheets import Cell, csv_bytes
+from gaeor_mm.scans.tables import Cell, csv_bytes
 from gaeor_mm.utils.threads import in_threads
-from gaeor_mm.visualization.examples import Examples, Picture
-from gaeor_mm.visualization.pages import embedded, render
 from gaeor_mm.weights.card import ModelCard
 
 MOST_PAIRS = 12

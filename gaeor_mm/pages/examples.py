@@ -3,8 +3,8 @@
 from collections import defaultdict
 from typing import NamedTuple
 
+from gaeor_mm.pages.html import thumbnail_of
 from gaeor_mm.scans.catalog import Catalog, Sample
-from gaeor_mm.visualization.pages import thumbnail_of
 
 
 class Picture(NamedTuple):

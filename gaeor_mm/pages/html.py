@@ -16,7 +16,7 @@ from gaeor_mm.utils.outputs import IsOurs, holding
 
 @cache
 def _templates() -> Environment:
-    loader = PackageLoader("gaeor_mm.visualization")
+    loader = PackageLoader("gaeor_mm.pages")
     return Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
 
 

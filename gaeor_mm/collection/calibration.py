@@ -7,8 +7,8 @@ import torch
 from scipy.optimize import minimize, minimize_scalar
 from torch import Tensor
 
+from gaeor_mm.collection.validation import HeldOut, bin_sizes
 from gaeor_mm.evaluation.answers import MOST_IF_UNFAMILIAR, Calibration
-from gaeor_mm.features.validation import HeldOut, bin_sizes
 
 UNCALIBRATED_SCALE = 20.0
 FALSE_ALARMS = 0.05  # the share of held-out images that count as unfamiliar, or as mismatches

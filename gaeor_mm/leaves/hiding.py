@@ -3,16 +3,16 @@
 import cv2
 import numpy as np
 
+from gaeor_mm.leaves.cutting import working_copy
+from gaeor_mm.leaves.finding import WORKING_SIDE, find_leaves
+from gaeor_mm.leaves.leaf import Leaf
+from gaeor_mm.leaves.shapes import disc
 from gaeor_mm.scans.images import opened
-from gaeor_mm.scans.leaves.cutting import working_copy
-from gaeor_mm.scans.leaves.finding import WORKING_SIDE, find_leaves
-from gaeor_mm.scans.leaves.shapes import disc
-from gaeor_mm.scans.views import View
 
 _COARSE = 48  # pixels a side of the copy that fills the holes
 
 
-def background(path: str, size: int) -> list[View]:
+def background(path: str, size: int) -> list[Leaf]:
     """Each leaf and its shadow is painted over with the ground around it, which hides its shape."""
     with opened(path, at_least=WORKING_SIDE) as image:
         pixels = working_copy(image)
@@ -25,4 +25,4 @@ def background(path: str, size: int) -> list[View]:
         cv2.resize(a, (_COARSE,) * 2, interpolation=cv2.INTER_AREA) for a in (pixels, holes * 255)
     )
     ground = cv2.resize(cv2.inpaint(coarse, gaps, 3, cv2.INPAINT_TELEA), (size, size))
-    return [View(np.where(holes[..., None], ground, pixels), (0, 0, size, size))]
+    return [Leaf(np.where(holes[..., None], ground, pixels), (0, 0, size, size))]

@@ -8,7 +8,7 @@ from matplotlib import font_manager
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 from PIL.PngImagePlugin import PngInfo
 
-from gaeor_mm.scans.views import View
+from gaeor_mm.leaves.leaf import Leaf
 from gaeor_mm.utils.files import whole_file
 
 SOFTWARE = "gaeor leaves"
@@ -32,7 +32,7 @@ def _tile(picture: Image.Image, caption: str, colour: str = "black") -> Image.Im
     return tile
 
 
-def tiles_of(image: Image.Image, views: Sequence[View], name: str) -> list[Image.Image]:
+def tiles_of(image: Image.Image, views: Sequence[Leaf], name: str) -> list[Image.Image]:
     """The image with a box around each leaf, and then each cut-out."""
     small = ImageOps.contain(image, (_TILE - 4, _TILE - 4))
     for view in views:

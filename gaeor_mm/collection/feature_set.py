@@ -10,10 +10,10 @@ import torch
 from torch import Tensor
 
 from gaeor_mm.errors import InputError
-from gaeor_mm.models.backbones.layouts import State
 from gaeor_mm.scans.catalog import Sample
 from gaeor_mm.scans.fingerprints import same_picture
 from gaeor_mm.scans.splitting import Folds, make_folds
+from gaeor_mm.weights.layouts import State
 from gaeor_mm.weights.stored import Stored
 
 _GALLERY = ("gallery.vectors", "gallery.images", "gallery.groups")

@@ -6,8 +6,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from gaeor_mm.networks.block_whitening import BlockWhitening
-from gaeor_mm.networks.convnext import tapped
+from gaeor_mm.collection.block_whitening import BlockWhitening
+from gaeor_mm.collection.convnext import tapped
 
 # The parts of a card's model that ``DefaultNetwork`` stands for.
 BACKBONE = {"type": "TappedConvNeXt", "arch": "tiny", "every": 3}

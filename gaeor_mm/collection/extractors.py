@@ -4,9 +4,9 @@ import copy
 from collections.abc import Sequence
 from dataclasses import replace
 
+from gaeor_mm.collection.default_network import BACKBONE, IMAGENET
+from gaeor_mm.collection.turning import VIEWS
 from gaeor_mm.errors import InputError
-from gaeor_mm.networks.default_network import BACKBONE, IMAGENET
-from gaeor_mm.networks.turning import VIEWS
 from gaeor_mm.utils.files import PathLike
 from gaeor_mm.weights.card import ConfigDict, ModelCard
 from gaeor_mm.weights.default_model import SIDE

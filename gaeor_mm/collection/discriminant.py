@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from gaeor_mm.features.feature_set import FeatureSet
+from gaeor_mm.collection.feature_set import FeatureSet
 
 SHRINKAGE = 0.3  # towards a multiple of the identity
 CHUNK = 1024  # vectors at a time

@@ -8,12 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gaeor_mm.collection.calibration import UNCALIBRATED_SCALE, calibrate, stated, unfamiliar_cosine
+from gaeor_mm.collection.discriminant import Head, fit_head
+from gaeor_mm.collection.feature_set import FeatureSet
+from gaeor_mm.collection.validation import HeldOut, cross_validate
 from gaeor_mm.evaluation.answers import Calibration
 from gaeor_mm.evaluation.scores import Outcome, no_answer
-from gaeor_mm.features.calibration import UNCALIBRATED_SCALE, calibrate, stated, unfamiliar_cosine
-from gaeor_mm.features.discriminant import Head, fit_head
-from gaeor_mm.features.feature_set import FeatureSet
-from gaeor_mm.features.validation import HeldOut, cross_validate
 from gaeor_mm.scans.catalog import Sample
 from gaeor_mm.scans.learned import Learned
 from gaeor_mm.weights.card import OUT_OF_FOLD, outcome_of

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gaeor_mm.collection.audit import LookAlike, Suspect
 from gaeor_mm.evaluation.summary import Result
-from gaeor_mm.features.collection import LookAlike, Suspect
+from gaeor_mm.pages.collection import dendrogram, map_places, with_room
+from gaeor_mm.pages.examples import Examples
+from gaeor_mm.pages.html import render
 from gaeor_mm.scans.catalog import Catalog
 from gaeor_mm.utils.threads import in_threads
-from gaeor_mm.visualization.collection import dendrogram, map_places, with_room
-from gaeor_mm.visualization.examples import Examples
-from gaeor_mm.visualization.pages import render
 
 MOST_SUSPECTS, MOST_PAIRS = 24, 200
 

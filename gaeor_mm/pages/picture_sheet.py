@@ -5,9 +5,9 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from gaeor_mm.inference.predictions import Prediction
-from gaeor_mm.inference.tables import as_table
-from gaeor_mm.scans.sheets import csv_bytes
-from gaeor_mm.visualization.pages import embedded, render, thumbnail
+from gaeor_mm.inference.rows import as_table
+from gaeor_mm.pages.html import embedded, render, thumbnail
+from gaeor_mm.scans.tables import csv_bytes
 
 _MOST_PICTURES = 6  # of the leaves that one answer pools
 
