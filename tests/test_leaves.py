@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageOps
 from support import finish, noise, start, table
 
 from gaeor_mm import apis
-from gaeor_mm.leaves.cutting import cut_leaves
+from gaeor_mm.leaves.cutting import cut_sheet
 from gaeor_mm.scans.preprocess import are_leaves_on_a_ground
 from gaeor_mm.weights.stored import read_stored
 
@@ -35,6 +35,10 @@ def lit(image, fall=0.35):
     light = (1 - fall * (x**2 + (y - 0.3) ** 2) / 1.5)[..., None]
     grain = np.random.default_rng(0).normal(0, 1.5, (*x.shape, 3))
     return Image.fromarray((np.asarray(image) * light + grain).clip(0, 255).astype(np.uint8))
+
+
+def cut_leaves(image, size):
+    return cut_sheet(image, size).leaves
 
 
 def centres(image):

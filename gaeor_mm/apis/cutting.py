@@ -7,12 +7,12 @@ import numpy as np
 from PIL import Image
 
 from gaeor_mm.errors import InputError
-from gaeor_mm.leaves.cutting import cut_from_draft
 from gaeor_mm.leaves.leaf import Box
 from gaeor_mm.pages.contact_sheet import SOFTWARE, contact_sheet, save_picture, tiles_of
 from gaeor_mm.scans.images import DRAFT_SIDE, opened, shrinkage
 from gaeor_mm.scans.paths import CUT_OUT, SHEET, distinct_stems
 from gaeor_mm.scans.reader import Paths, as_list, read_images
+from gaeor_mm.scans.sheets import read_sheet
 from gaeor_mm.scans.tables import table_starting, write_table
 from gaeor_mm.utils.files import PathLike
 from gaeor_mm.utils.outputs import holding, require_output
@@ -49,7 +49,7 @@ def leaves(paths: Paths, out: PathLike) -> Leaves:
     def cut(named: tuple[str, str]) -> tuple[list[CutOut], list[Image.Image], str | None]:
         path, stem = named
         try:
-            views = cut_from_draft(path, SIZE)
+            views = read_sheet(path, SIZE).leaves
             with opened(path, at_least=DRAFT_SIDE) as image:
                 shown = [
                     v._replace(box=np.floor_divide(v.box, shrinkage(image)).tolist()) for v in views

@@ -12,11 +12,11 @@ from gaeor_mm.collection.feature_set import FeatureSet, group_code
 from gaeor_mm.collection.validation import cross_validate
 from gaeor_mm.errors import InputError, listing
 from gaeor_mm.inference.pooled import PooledPredictor, Reader
-from gaeor_mm.leaves.hiding import background
 from gaeor_mm.leaves.leaf import Leaf
 from gaeor_mm.scans.catalog import Sample
 from gaeor_mm.scans.checks import Findings
 from gaeor_mm.scans.preprocess import NoLeafError, are_leaves_on_a_ground
+from gaeor_mm.scans.sheets import background
 from gaeor_mm.weights.model_file import Model
 
 _GROWTH = 1.25  # of the table of vectors, when the images have more leaves than it has rows

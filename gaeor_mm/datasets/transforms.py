@@ -29,6 +29,7 @@ class LoadScan(BaseTransform):
         interpolation: ``"bicubic"`` or ``"bilinear"``, both antialiased.
         leaves: Cut out the ``leaf`` that the data set names, or else the largest.
         draft: Decode a large JPEG no larger than is needed.
+        masked: Make a cut-out carry its mask: only its ground has every channel at 245 or above.
     """
 
     def __init__(
@@ -38,8 +39,10 @@ class LoadScan(BaseTransform):
         interpolation: str = "bicubic",
         leaves: bool = False,
         draft: bool = False,
+        masked: bool = False,
     ) -> None:
-        self.preprocess, self.cache = Preprocess(size, interpolation, leaves, draft), cache
+        self.preprocess = Preprocess(size, interpolation, leaves, draft, masked=masked)
+        self.cache = cache
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
         if "img" not in results:

@@ -1,35 +1,36 @@
 """A leaf cut from its sheet, and laid on white in its own proportions."""
 
 import math
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 from PIL import Image
 
-from gaeor_mm.leaves.finding import WORKING_SIDE, find_leaves
-from gaeor_mm.leaves.leaf import Box, Leaf
+from gaeor_mm.leaves.finding import WORKING_SIDE, Findings, find_leaves
+from gaeor_mm.leaves.leaf import GROUND_LEVEL, Box, Leaf, LeftOut, Sheet, Specimen
 from gaeor_mm.leaves.shapes import Patch, disc, without_stalks
-from gaeor_mm.scans.fingerprints import fingerprint
-from gaeor_mm.scans.images import DRAFT_SIDE, full_size, opened, shrinkage
+from gaeor_mm.leaves.traits import traits_of
 
 _FILL = 0.94  # of the square's side that the blade takes
-_OVERSAMPLED = 1.5  # decoded pixels along a leaf, at least, for each one of its cut-out
+_MEASURED = (256, 1600)  # the least and most pixels along a specimen that is measured
 
 
-def _working_factor(image: Image.Image) -> int:
+def working_factor(image: Image.Image) -> int:
     return math.ceil(max(image.size) / WORKING_SIDE)
 
 
 def working_copy(image: Image.Image) -> np.ndarray:
-    factor = _working_factor(image)
+    factor = working_factor(image)
     return np.asarray(image.reduce(factor) if factor > 1 else image)
 
 
-def _refine(pixels: np.ndarray, rough: np.ndarray, slack: int) -> np.ndarray:
+def _refine(pixels: np.ndarray, rough: np.ndarray, slack: int, half: float = 0.575) -> np.ndarray:
     """Each pixel's share of leaf, by the colour axis that best parts it from the ground nearby.
 
     Args:
         slack: How many pixels the ``rough`` outline may be off.
+        half: How far from the ground's colour to the leaf's the outline is drawn.
     """
     reach = cv2.dilate(rough, disc(slack))
     inner, outer = cv2.erode(rough, disc(slack)), cv2.dilate(reach, disc(slack)) - reach
@@ -47,7 +48,7 @@ def _refine(pixels: np.ndarray, rough: np.ndarray, slack: int) -> np.ndarray:
     # Within the leaf, only what has the ground's very colour is a hole.
     like_ground = cv2.inRange(pixels, base - 30.0, base + 30.0) & (share < 0.3)
     solid = inner & ~cv2.dilate(like_ground, disc(2))
-    return np.maximum(((share - 0.4) / 0.35).clip(0, 1) * reach, solid)
+    return np.maximum(((share - half) / 0.35 + 0.5).clip(0, 1) * reach, solid)
 
 
 def _midrib(blade: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -79,52 +80,99 @@ def _upright(mask: np.ndarray, size: int) -> np.ndarray:
     return np.hstack([scale * turn, ((size - 1) / 2 - scale * (low + high) / 2)[:, None]])
 
 
-def cut_out(
-    image: Image.Image, leaf: Patch, shape: tuple[int, ...], factor: int, size: int
-) -> Leaf:
-    """``leaf`` was found in a copy of this ``shape``, which is ``factor`` times smaller."""
+class Picture(NamedTuple):
+    """A decoded picture, which may be smaller than the one in its file."""
+
+    image: Image.Image
+    full_size: tuple[int, int]
+
+    @property
+    def shrinkage(self) -> int:
+        return round(self.full_size[0] / self.image.width)
+
+
+def _box(picture: Picture, patch: Patch, factor: int) -> Box:
+    rows, columns = patch.window
+    right = min(factor * columns.stop, picture.full_size[0])
+    bottom = min(factor * rows.stop, picture.full_size[1])
+    return factor * columns.start, factor * rows.start, right, bottom
+
+
+def _close_up(
+    picture: Picture, leaf: Patch, factor: int, length: int, half: float = 0.575
+) -> tuple[Specimen, np.ndarray]:
+    """Return a leaf at ``length`` pixels along its box, and each pixel's share of it."""
+    image, own = picture.image, factor // picture.shrinkage
+    shape = (math.ceil(image.height / own), math.ceil(image.width / own))
     (rows, columns), rough = leaf.padded(8, shape)
-
-    def in_image(rows: slice, columns: slice) -> Box:
-        right, bottom = (
-            min(factor * columns.stop, image.width),
-            min(factor * rows.stop, image.height),
-        )
-        return factor * columns.start, factor * rows.start, right, bottom
-
-    crop = in_image(rows, columns)
-    zoom = size / (factor * max(leaf.mask.shape))
+    right = min(own * columns.stop, image.width)
+    bottom = min(own * rows.stop, image.height)
+    crop = (own * columns.start, own * rows.start, right, bottom)
+    zoom = length / (own * max(leaf.mask.shape))
     new_size = [max(2, round(zoom * (crop[n + 2] - crop[n]))) for n in (0, 1)]
     pixels = np.asarray(image.resize(new_size, Image.Resampling.BICUBIC, crop, reducing_gap=2.0))
     rough = (cv2.resize(rough * np.uint8(255), new_size) > 127).view(np.uint8)
-    share = _refine(pixels, rough, slack=min(12, math.ceil(2 * zoom * factor)))
-    mask = (share > 0.5).view(np.uint8)
-    mask = mask if mask.any() else rough
-    if min(cv2.mean(pixels, mask)[:3]) > 235:  # a white silhouette, which white would swallow
+    share = _refine(pixels, rough, min(12, math.ceil(2 * zoom * own)), half)
+    mask = share > 0.5
+    mask = mask if mask.any() else rough > 0
+    origin = (factor * columns.start, factor * rows.start)
+    return Specimen(pixels, mask, origin, picture.shrinkage / zoom), share
+
+
+def _carrying(pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """Return the cut-out with its ground all white, and no pixel of the leaf as light as that."""
+    too_light = pixels.min(axis=2, keepdims=True) >= GROUND_LEVEL
+    darkened = np.where(too_light, np.uint8(GROUND_LEVEL - 1), pixels)
+    return np.where(mask[..., None], darkened, np.uint8(255))
+
+
+def _cut_out(picture: Picture, leaf: Patch, factor: int, size: int, masked: bool) -> Leaf:
+    (pixels, found, _, step), share = _close_up(picture, leaf, factor, size)
+    mask = found.view(np.uint8)
+    colour = np.array(cv2.mean(pixels, mask)[:3])
+    traits = traits_of(leaf, colour, max(picture.full_size) / factor)
+    if colour.min() > 235:  # a white silhouette, which white would swallow
         pixels = 255 - pixels
     on_white = cv2.blendLinear(pixels, np.full_like(pixels, 255), share, 1 - share)
+    upright = _upright(mask, size)
     options = {"flags": cv2.INTER_CUBIC, "borderValue": (255, 255, 255)}
-    square = cv2.warpAffine(on_white, _upright(mask, size), (size, size), **options)
-    box = np.minimum(np.multiply(in_image(*leaf.window), shrinkage(image)), full_size(image) * 2)
-    return Leaf(square, tuple(box.tolist()))
+    square = cv2.warpAffine(on_white, upright, (size, size), **options)
+    own = cv2.warpAffine(share, upright, (size, size)) > 0.5
+    zoom = float(np.linalg.norm(upright[1, :2]))
+    x, y = (-upright[1, :2] / zoom).tolist()
+    square = _carrying(square, own) if masked else square
+    return Leaf(square, _box(picture, leaf, factor), own, (x, y), step / zoom, traits=traits)
 
 
-def cut_leaves(image: Image.Image, size: int) -> list[Leaf]:
-    """Each leaf of a picture, in reading order."""
-    small, factor = working_copy(image), _working_factor(image)
-    return [cut_out(image, leaf, small.shape, factor, size) for leaf in find_leaves(small).leaves]
+def _whole(picture: Picture, leaf: Patch, factor: int) -> Specimen:
+    length = int(np.clip(factor * max(leaf.mask.shape) // picture.shrinkage, *_MEASURED))
+    return _close_up(picture, leaf, factor, length, half=0.5)[0]
 
 
-def cut_from_draft(path: str, size: int) -> list[Leaf]:
-    """``cut_leaves`` for a file. A JPEG is decoded no larger than its smallest leaf needs."""
-    with opened(path, at_least=DRAFT_SIDE) as image:
-        fingerprint(path, image)
-        small, factor, shrunk = working_copy(image), _working_factor(image), shrinkage(image)
-        leaves = find_leaves(small).leaves
-        shortest = factor * min((max(leaf.mask.shape) for leaf in leaves), default=math.inf)
-        if shrunk == 1 or shortest >= _OVERSAMPLED * size:
-            return [cut_out(image, leaf, small.shape, factor, size) for leaf in leaves]
-        needed = math.ceil(min(image.size) * _OVERSAMPLED * size / shortest)
-    with opened(path, at_least=needed) as image:
-        factor = factor * shrunk // shrinkage(image)
-        return [cut_out(image, leaf, small.shape, factor, size) for leaf in leaves]
+def cut_found(
+    picture: Picture, found: Findings, factor: int, size: int, masked: bool, specimens: bool
+) -> Sheet:
+    """Cut out what was found in a copy that is ``factor`` times smaller than the full picture."""
+    leaves = [_cut_out(picture, leaf, factor, size, masked) for leaf in found.leaves]
+    left_out = []
+    for patch, reason in found.left_out:
+        outline = factor * (patch.outline[:, 0] + (patch.left + 0.5, patch.top + 0.5))
+        left_out.append(LeftOut(_box(picture, patch, factor), outline, reason))
+    wholes = [_whole(picture, leaf, factor) for leaf in found.leaves] if specimens else []
+    return Sheet(leaves, left_out, wholes)
+
+
+def cut_sheet(
+    image: Image.Image, size: int, masked: bool = False, specimens: bool = False
+) -> Sheet:
+    """Find every object of a picture, and cut out its leaves.
+
+    Args:
+        image: An RGB picture.
+        size: The side of each cut-out, in pixels.
+        masked: Make each cut-out carry its mask, which ``mask_of`` reads back from its pixels.
+        specimens: Also give each leaf whole and in its true colours, for measuring.
+    """
+    found = find_leaves(working_copy(image))
+    picture = Picture(image, image.size)
+    return cut_found(picture, found, working_factor(image), size, masked, specimens)

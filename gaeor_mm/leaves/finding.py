@@ -13,9 +13,10 @@ _LEAST_SHARE = 1 / 12  # of the largest leaf's area; smaller things are scraps
 _LEAST_EDGE = 0.25  # of the contrast to the ground must lie within a few pixels of the outline
 
 
-class Sheet(NamedTuple):
+class Findings(NamedTuple):
     leaves: list[Patch]  # in reading order
     plain: bool  # whether the picture as a whole looks like leaves on a ground
+    left_out: tuple[tuple[Patch, str], ...] = ()
 
 
 def _mask(strength: np.ndarray, region: np.ndarray, least: float) -> np.ndarray:
@@ -151,10 +152,10 @@ def _in_reading_order(leaves: list[Patch]) -> list[Patch]:
     return [leaf for row in rows for leaf in sorted(row, key=lambda leaf: leaf.centre[0])]
 
 
-def find_leaves(pixels: np.ndarray) -> Sheet:
+def find_leaves(pixels: np.ndarray) -> Findings:
     """In (H, W, 3) RGB pixels of about ``WORKING_SIDE``, or fewer."""
     if min(pixels.shape[:2]) < 16:
-        return Sheet([], False)
+        return Findings([], False)
     lab = to_lab(pixels)
     region = without_bands(lab)
     for from_corners in (False, True):  # A leaf in a tight frame takes up most of the rim.
@@ -162,10 +163,12 @@ def find_leaves(pixels: np.ndarray) -> Sheet:
         if leaves := part_touching(_search(scene)):
             break
     else:
-        return Sheet([], False)
+        return Findings([], False)
     largest = max(leaves, key=lambda leaf: leaf.area)
+    scraps = tuple((p, "a scrap") for p in leaves if p.area < _LEAST_SHARE * largest.area)
     leaves = [leaf for leaf in leaves if leaf.area >= _LEAST_SHARE * largest.area]
     explained = scene.ground.share + sum(leaf.area for leaf in leaves) / region.sum()
     smooth = explained > 0.75 and scene.ground.grain < 2.5
     green = largest.solidity > 0.9 and all(_colour(leaf, lab)[1] < -5 for leaf in leaves)
-    return Sheet(_in_reading_order(leaves), bool(scene.edge(largest) > 0.45 and (smooth or green)))
+    plain = bool(scene.edge(largest) > 0.45 and (smooth or green))
+    return Findings(_in_reading_order(leaves), plain, scraps)

@@ -2,20 +2,18 @@
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from gaeor_mm.leaves.cutting import working_copy
-from gaeor_mm.leaves.finding import WORKING_SIDE, find_leaves
-from gaeor_mm.leaves.leaf import Leaf
+from gaeor_mm.leaves.finding import find_leaves
 from gaeor_mm.leaves.shapes import disc
-from gaeor_mm.scans.images import opened
 
 _COARSE = 48  # pixels a side of the copy that fills the holes
 
 
-def background(path: str, size: int) -> list[Leaf]:
+def without_leaves(image: Image.Image, size: int) -> np.ndarray:
     """Each leaf and its shadow is painted over with the ground around it, which hides its shape."""
-    with opened(path, at_least=WORKING_SIDE) as image:
-        pixels = working_copy(image)
+    pixels = working_copy(image)
     holes = np.zeros(pixels.shape[:2], np.uint8)
     for leaf in find_leaves(pixels).leaves:
         holes |= leaf.filled(holes.shape)
@@ -25,4 +23,4 @@ def background(path: str, size: int) -> list[Leaf]:
         cv2.resize(a, (_COARSE,) * 2, interpolation=cv2.INTER_AREA) for a in (pixels, holes * 255)
     )
     ground = cv2.resize(cv2.inpaint(coarse, gaps, 3, cv2.INPAINT_TELEA), (size, size))
-    return [Leaf(np.where(holes[..., None], ground, pixels), (0, 0, size, size))]
+    return np.where(holes[..., None], ground, pixels)

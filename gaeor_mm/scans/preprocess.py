@@ -9,10 +9,12 @@ import numpy as np
 from PIL import Image
 
 from gaeor_mm.errors import InputError
-from gaeor_mm.leaves.leaf import Leaf
+from gaeor_mm.leaves import VERSION
+from gaeor_mm.leaves.leaf import Leaf, Sheet, summary
 from gaeor_mm.scans.cache import Arrays, remembered
 from gaeor_mm.scans.fingerprints import fingerprint
 from gaeor_mm.scans.images import DRAFT_SIDE, full_size, opened, squash
+from gaeor_mm.scans.packing import packed, unpacked
 from gaeor_mm.utils.threads import in_threads
 
 _ASKED = 32  # images, to decide whether a data set is leaves on a ground
@@ -20,6 +22,14 @@ _ASKED = 32  # images, to decide whether a data set is leaves on a ground
 
 class NoLeafError(InputError):
     """A model of leaves has nothing to look at in an image."""
+
+
+def leaves_of(sheet: Sheet, path: str) -> list[Leaf]:
+    """Return the leaves of the image at ``path``, or raise ``NoLeafError`` with what it holds."""
+    if not sheet.leaves:
+        others = f" (left out: {summary(sheet.left_out)})" if sheet.left_out else ""
+        raise NoLeafError(f"{path}: no leaf was found in it{others}")
+    return sheet.leaves
 
 
 @dataclass(frozen=True)
@@ -30,6 +40,7 @@ class Preprocess:
     draft: bool = False  # Decode a large JPEG smaller, which is faster and rounds differently.
     crop: int | None = None  # the side of the central square that is kept
     further: tuple[dict[str, Any], ...] = ()  # any other steps, which take MMPretrain to run
+    masked: bool = False  # Make each cut-out carry its mask, which ``mask_of`` reads back.
 
     @classmethod
     def from_pipeline(cls, pipeline: Sequence[dict[str, Any]]) -> "Preprocess":
@@ -40,46 +51,61 @@ class Preprocess:
             side = rest[0]["crop_size"]
             crop = side if isinstance(side, int) and side <= size else None
         plain = crop or kinds in ([], ["PackInputs"])
-        options = {key: load[key] for key in ("interpolation", "leaves", "draft") if key in load}
+        keys = ("interpolation", "leaves", "draft", "masked")
+        options = {key: load[key] for key in keys if key in load}
         return cls(size, **options, crop=crop, further=() if plain else tuple(rest))
 
-    def of_image(self, image: Image.Image) -> list[Leaf]:
-        """Before the crop and any further steps."""
+    def _sheet_of(self, image: Image.Image) -> Sheet:
         if not (self.leaves and self.size):
-            return [Leaf(squash(image, self.size, self.interpolation), (0, 0, *full_size(image)))]
-        from gaeor_mm.leaves.cutting import cut_leaves
+            whole = Leaf(squash(image, self.size, self.interpolation), (0, 0, *full_size(image)))
+            return Sheet([whole], [])
+        from gaeor_mm.leaves.cutting import cut_sheet
 
-        return cut_leaves(image, self.size)
+        return cut_sheet(image, self.size, self.masked)
 
-    def _of_file(self, path: str) -> list[Leaf]:
+    def of_image(self, image: Image.Image) -> list[Leaf]:
+        """Return a decoded picture's leaves, or all of it, before the crop and further steps."""
+        return self._sheet_of(image).leaves
+
+    def _of_file(self, path: str) -> Sheet:
         if not (self.draft and self.size):
             with opened(path) as image:
-                return self.of_image(image)
+                return self._sheet_of(image)
         if self.leaves:
-            from gaeor_mm.leaves.cutting import cut_from_draft
+            from gaeor_mm.scans.sheets import read_sheet
 
-            return cut_from_draft(path, self.size)
+            return read_sheet(path, self.size, self.masked)
         side = max(DRAFT_SIDE, 2 * self.size)
         with opened(path, at_least=side) as image:
             if side == DRAFT_SIDE:
                 fingerprint(path, image)  # which most commands go on to ask for
-            return self.of_image(image)
+            return self._sheet_of(image)
 
-    def load(self, path: str, cache: bool = False) -> list[Leaf]:
-        """``of_image`` for a file. With ``cache``, what is slow to make again is kept on disk."""
+    def sheet(self, path: str, cache: bool = False) -> Sheet:
+        """Return a file's leaves, of which there may be none, and what was left out of it.
+
+        Args:
+            path: The image.
+            cache: Keep on disk what is slow to make again.
+        """
+        if not (cache and self.size):
+            return self._of_file(path)
+        size = self.size
 
         def work() -> tuple[Arrays, bool]:
-            views = self._of_file(path)
+            sheet = self._of_file(path)
             # A small image decodes about as fast as its larger, uncompressed copy would be read.
-            slow = self.leaves or math.prod(views[0].box[2:]) >= 3 * (self.size or 0) ** 2
-            return [array for view in views for array in (view.pixels, np.array(view.box))], slow
+            slow = self.leaves or math.prod(sheet.leaves[0].box[2:]) >= 3 * size**2
+            return packed(sheet), slow
 
-        kind = f"{self.size}-{'leaves' if self.leaves else self.interpolation}"
+        kind = f"{size}-{'leaves' if self.leaves else self.interpolation}-{VERSION}"
         kind += "-draft" if self.draft else ""
-        arrays = remembered(path, kind, work) if cache and self.size else work()[0]
-        if not arrays:
-            raise NoLeafError(f"{path}: no leaf was found in it")
-        return [Leaf(pixels, tuple(box.tolist())) for pixels, box in zip(arrays[::2], arrays[1::2])]
+        kind += "-masked" if self.masked else ""
+        return unpacked(remembered(path, kind, work))
+
+    def load(self, path: str, cache: bool = False) -> list[Leaf]:
+        """Return the leaves of ``sheet``, or raise ``NoLeafError`` if there are none."""
+        return leaves_of(self.sheet(path, cache), path)
 
     def cropped(self, view: Leaf) -> Leaf:
         if self.crop is None:
