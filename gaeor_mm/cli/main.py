@@ -27,8 +27,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     collect_garbage_seldom()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for names that the terminal lacks
-    # Unwind on SIGTERM as on Ctrl-C, so that half-written files are removed.
-    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # Unwind as on Ctrl-C, so that half-written files are removed. `nohup` ignores SIGHUP.
+    stops = [s for s in signal.Signals if s.name in ("SIGTERM", "SIGHUP", "SIGQUIT")]
+    stops = [stop for stop in stops if signal.getsignal(stop) == signal.SIG_DFL]
+    for stop in stops:
+        signal.signal(stop, lambda number, _: sys.exit(128 + number))
     try:
         return args.run(args) or 0
     except InputError as error:
@@ -42,5 +45,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("gaeor: stopped", file=sys.stderr)
         return 128 + signal.SIGINT
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        for stop in stops:
+            signal.signal(stop, signal.SIG_DFL)
     return 1

@@ -6,12 +6,14 @@ import argparse
 import gc
 import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gaeor_mm import apis
 from gaeor_mm.cli.arguments import CHOICES, add_command, choices
 from gaeor_mm.cli.printing import print_result
 from gaeor_mm.errors import InputError
+from gaeor_mm.utils.files import whole_file
 from gaeor_mm.utils.outputs import holding, require_output
 
 if TYPE_CHECKING:
@@ -97,7 +99,8 @@ def test(args: argparse.Namespace) -> None:
         options["default_hooks.visualization"] = {"type": "PredictionPictureHook", **drawing}
     result = apis.test(args.config, args.checkpoint, args.data, args.work_dir, options)
     if args.out_item == "metrics" and dist.is_main_process():
-        dump(result, args.out)
+        with whole_file(args.out) as scratch:
+            dump(result, scratch, Path(args.out).suffix[1:].lower())
     _finish(result)
 
 

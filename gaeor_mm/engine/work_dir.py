@@ -12,7 +12,7 @@ from gaeor_mm.engine.checkpoints import POINTER
 from gaeor_mm.errors import InputError
 from gaeor_mm.scans.catalog import Catalog, Sample
 from gaeor_mm.scans.reader import read_catalog
-from gaeor_mm.utils.files import PARTIAL
+from gaeor_mm.utils.files import clear_partials
 
 MODEL, METRICS, OUTCOMES, SPLIT = "model.safetensors", "metrics.json", "outcomes.csv", "split.csv"
 SCORES = (METRICS, OUTCOMES)
@@ -27,8 +27,7 @@ def claim(work_dir: Path) -> Iterator[None]:
     except Timeout as error:
         raise InputError(f"{work_dir}: another run is using it; give another --work-dir") from error
     try:
-        for partial in work_dir.glob(f".*{PARTIAL}"):
-            partial.unlink()
+        clear_partials(work_dir)
         yield
     finally:
         lock.release()

@@ -1,6 +1,7 @@
 """Rows of cells in and out of CSV, TSV and Excel files."""
 
 import csv
+import errno
 import io
 import re
 import shutil
@@ -8,6 +9,7 @@ import tempfile
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
@@ -21,6 +23,8 @@ Rows = Iterator[tuple[int, list[str]]]  # each with its line's number
 Cell = str | float | int | None
 Row = Sequence[object]
 _FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
+_SHEET_ROWS = 2**20
 
 
 def _guard(cell: object) -> object:
@@ -103,30 +107,30 @@ def csv_bytes(header: Sequence[str], rows: Iterable[Row]) -> bytes:
 
 
 def _write_workbook(scratch: Path, header: Sequence[str], rows: Iterable[Row]) -> None:
-    from openpyxl import Workbook
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+    from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import FileCreateError
 
-    book = Workbook(write_only=True)
-    book.properties.creator = "gaeor"
-    sheet = book.create_sheet("gaeor")
-    sheet.freeze_panes = "A2"
-
-    def cell(value: object) -> object:
-        if not isinstance(value, str):
-            return value
-        text = ILLEGAL_CHARACTERS_RE.sub("?", value).encode(errors="replace").decode()
-        made = WriteOnlyCell(sheet, text)
-        made.data_type = "s"  # or it would be a formula if it starts like one
-        return made
-
-    sheet.append([cell(name) for name in header])
-    for row in rows:
-        sheet.append([cell(value) for value in row])
-    book.save(scratch)
+    options = {"constant_memory": True, "nan_inf_to_errors": True, "tmpdir": scratch.parent}
+    try:
+        with Workbook(scratch, options) as book:
+            book.set_properties({"author": "gaeor"})
+            sheet = book.add_worksheet("gaeor")
+            sheet.freeze_panes(1, 0)
+            for line, row in enumerate(chain([header], rows)):
+                if line == _SHEET_ROWS:
+                    raise OSError(errno.EFBIG, f"a sheet holds {_SHEET_ROWS:,} rows; write a .csv")
+                for column, value in enumerate(row):
+                    if isinstance(value, str) and value:  # `write` would make formulas and links.
+                        text = _CONTROL.sub("?", value).encode(errors="replace").decode()
+                        sheet.write_string(line, column, text)
+                    else:
+                        sheet.write(line, column, value)
+    except FileCreateError as error:
+        raise error.args[0] from None
 
 
 def write_table(path: PathLike, header: Sequence[str], rows: Iterable[Row]) -> None:
-    """In the format of its name. The file appears when all of it is written."""
+    """Write a table in the format of its name. The file appears when all of it is written."""
     with whole_file(path) as scratch:
         if Path(path).suffix.lower() == ".xlsx":
             _write_workbook(scratch, header, rows)
@@ -135,24 +139,14 @@ def write_table(path: PathLike, header: Sequence[str], rows: Iterable[Row]) -> N
 
 
 def table_starting(*columns: str) -> IsOurs:
-    """Knows a command's tables by their first columns, unless a spreadsheet saved them since."""
+    """Return a test that knows a command's tables by their first columns."""
 
     def is_ours(path: Path) -> bool:
         try:
-            if path.suffix.lower() == ".xlsx":
-                with zipfile.ZipFile(path) as book:
-                    unsaved = b"lastModifiedBy" not in book.read("docProps/core.xml")
-                header = next(readings(path, [])["gaeor"])[1]
-                return unsaved and tuple(header[: len(columns)]) == columns
-            text = path.read_bytes().decode("utf-8-sig", "surrogateescape")
-            lines, delimiter = io.StringIO(text, ""), _delimiter(path)
-            header = next(csv.reader(lines, delimiter=delimiter))
-            # A spreadsheet leaves out the quotes that we put around all text.
-            rows = list(csv.reader(lines, delimiter=delimiter, quoting=csv.QUOTE_NONNUMERIC))
-            return tuple(header[: len(columns)]) == columns and {len(r) for r in rows} <= {
-                len(header)
-            }
-        except (ValueError, KeyError, StopIteration, csv.Error, zipfile.BadZipFile):
+            ways = readings(path, []).values()
+            headers = (next(rows, (0, []))[1] for rows in ways)
+            return any(tuple(header[: len(columns)]) == columns for header in headers)
+        except InputError:
             return False
 
     return is_ours
