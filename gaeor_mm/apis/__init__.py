@@ -11,7 +11,7 @@ _MODULES = {
     "export": "apis.exporting",
     "fit": "apis.fitting",
     "leaves": "apis.cutting",
-    "load_config": "apis.config",
+    "load_config": "engine.config",
     "load_model": "weights.model_file",
     "predict": "apis.predicting",
     "report": "apis.reporting",
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from gaeor_mm.apis.adding import add as add
     from gaeor_mm.apis.auditing import audit as audit
     from gaeor_mm.apis.checking import check as check
-    from gaeor_mm.apis.config import load_config as load_config
     from gaeor_mm.apis.cutting import leaves as leaves
     from gaeor_mm.apis.explaining import explain as explain
     from gaeor_mm.apis.exporting import export as export
@@ -39,6 +38,7 @@ if TYPE_CHECKING:
     from gaeor_mm.apis.running import train as train
     from gaeor_mm.apis.serving import serve as serve
     from gaeor_mm.apis.verifying import verify as verify
+    from gaeor_mm.engine.config import load_config as load_config
     from gaeor_mm.weights.model_file import load_model as load_model
 else:
 

@@ -5,10 +5,9 @@ from pathlib import Path
 
 from mmengine import RUNNERS, Config
 
-from gaeor_mm.apis.config import load_config
 from gaeor_mm.engine import GAEorRunner
 from gaeor_mm.engine.checkpoints import last_checkpoint
-from gaeor_mm.engine.settling import drop_split
+from gaeor_mm.engine.config import load_config, replaced, without_splits
 from gaeor_mm.engine.work_dir import MODEL
 from gaeor_mm.errors import InputError
 from gaeor_mm.evaluation.summary import Result
@@ -23,12 +22,11 @@ def _work_dir(cfg: Config, given: PathLike | None, subfolder: str = "") -> Path:
 def _runner(cfg: Config, work_dir: Path) -> GAEorRunner:
     if "runner_type" not in cfg:
         raise InputError(f"{cfg.filename}: must inherit gaeor_mm::_base_/runtime.py")
-    cfg.work_dir = str(work_dir)
     try:
-        Path(cfg.work_dir).mkdir(parents=True, exist_ok=True)
+        work_dir.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise InputError(f"{cfg.work_dir}: cannot be a work folder: {error.strerror}") from error
-    return RUNNERS.build(cfg)
+        raise InputError(f"{work_dir}: cannot be a work folder: {error.strerror}") from error
+    return RUNNERS.build(replaced(cfg, work_dir=str(work_dir)))
 
 
 def train(
@@ -71,9 +69,7 @@ def test(
     cfg = load_config(config, data, options)
     if any(key.startswith("model") or ".pipeline" in key for key in options or {}):
         cfg.as_trained = False
-    drop_split(cfg, "train")
-    drop_split(cfg, "val")
-    cfg.load_from, cfg.resume = str(checkpoint), False
+    cfg = replaced(without_splits(cfg, "train", "val"), load_from=str(checkpoint), resume=False)
     runner = _runner(cfg, _work_dir(cfg, work_dir, "test"))
     runner.test()
     return runner.results.metrics

@@ -17,7 +17,7 @@ from gaeor_mm.datasets.nesting import plain_configs
 from gaeor_mm.datasets.sampling import seed_generators
 from gaeor_mm.engine import settling
 from gaeor_mm.engine.checkpoints import last_checkpoint
-from gaeor_mm.engine.naming import plain_config
+from gaeor_mm.engine.config import loaders_of, replaced, without_splits
 from gaeor_mm.engine.optimization import choose_precision, settle_optimizer
 from gaeor_mm.engine.run_data import (
     RunData,
@@ -26,7 +26,7 @@ from gaeor_mm.engine.run_data import (
     loader_for_rank,
     read_run_data,
 )
-from gaeor_mm.engine.start import Start, forget_pretrained
+from gaeor_mm.engine.start import Start, without_pretrained
 from gaeor_mm.engine.work_dir import require_same_split
 from gaeor_mm.errors import InputError
 from gaeor_mm.scans.learned import Learned
@@ -71,7 +71,7 @@ def _find_start(cfg: Config) -> Start | None:
 def _decide_purpose(cfg: Config, start: Start | None) -> Purpose:
     """MMPretrain's test.py leaves the training entries in its config, with or without data."""
     loader = cfg.get("train_dataloader")
-    if not loader or "module" in cfg.model:
+    if not loader:
         return Purpose.TEST
     if start is None:
         return Purpose.TRAIN
@@ -92,7 +92,7 @@ def _has_data(loader: ConfigDict) -> bool:
 
 def _storable_card(cfg: Config, data: RunData, seen: Learned) -> ModelCard:
     """The card, once it is known to reopen and to prepare an image as the run's test will."""
-    *_, (split, loader) = settling.loaders_of(cfg).items()
+    *_, (split, loader) = loaders_of(cfg).items()
     pipeline = first_pipeline(loader)
     card = describe(cfg.model, pipeline, data.classes)
     own = np.array([data.findings.fingerprints[sample.path] for sample in data.samples["train"]])
@@ -116,33 +116,33 @@ def _storable_card(cfg: Config, data: RunData, seen: Learned) -> ModelCard:
     return card
 
 
-def _settle_test(cfg: Config, start: Start | None) -> tuple[ConfigDict | None, list[str]]:
-    """Make the config a test's. Returns the wrapper for test-time augmentation, and any notes."""
+def _as_given(config: Config) -> tuple[Config, ConfigDict | None]:
+    """The config of the bare model, and the wrapper that MMPretrain's ``--tta`` put around it."""
+    model = config.model.get("module", config.model)
+    preprocessor = model.get("data_preprocessor") or config.get("data_preprocessor", {})
+    scope = config.get("default_scope") or "mmpretrain"
+    cfg = replaced(config, model={**model, "data_preprocessor": preprocessor}, default_scope=scope)
+    return cfg, replaced(config).model if "module" in config.model else None
+
+
+def _for_test(cfg: Config, start: Start | None, wrapped: bool) -> settling.Settled:
     if start is None:
         raise InputError("there is no model to test: set load_from")
     # Its training entries show that the config comes from MMPretrain's tools, which follow it.
     as_trained = cfg.get("as_trained", True) and not cfg.get("train_dataloader")
-    wrapper, notes = None, []
-    settling.drop_split(cfg, "train")
-    for split, loader in settling.loaders_of(cfg).items():
-        if split == "val" and cfg.get("test_dataloader") and not _has_data(loader):
-            settling.drop_split(cfg, split)
-    if start.card and as_trained:
-        require_sound(read_stored(start.path))
-        notes = settling.adopt_card(cfg, start.card)
-    if "module" in cfg.model:
-        settling.drop_split(cfg, "val")
-        wrapper = dict(cfg.model)
-        cfg.model = wrapper.pop("module")
-    elif cfg.get("tta"):
-        wrapper = dict(cfg.get("tta_model") or {"type": "AverageClsScoreTTA"})
-        settling.add_mirror_view(cfg)
-    return wrapper, notes
+    val = cfg.get("val_dataloader")
+    if wrapped or (val and cfg.get("test_dataloader") and not _has_data(val)):
+        cfg = without_splits(cfg, "val")
+    cfg = without_splits(cfg, "train")
+    if not (start.card and as_trained):
+        return cfg, []
+    require_sound(read_stored(start.path))
+    return settling.adopt_card(cfg, start.card)
 
 
 def _finds_leaves(cfg: Config, data: RunData, start: Start | None, purpose: Purpose) -> bool:
     """As a new run's config says, or else as the start was trained, or else as the data looks."""
-    load = first_pipeline(next(iter(settling.loaders_of(cfg).values())))[0]
+    load = first_pipeline(next(iter(loaders_of(cfg).values())))[0]
     if load["type"] != "LoadScan" or not load.get("size"):
         return False
     asked = cfg.get("find_leaves") if purpose is Purpose.TRAIN else None
@@ -169,61 +169,67 @@ def _evaluator(cfg: Config, data: RunData, split: str, card: ModelCard | None) -
     return metrics
 
 
-def _model_part(cfg: Config, start: Start | None, wrapper: ConfigDict | None) -> ConfigDict:
-    model = copy.deepcopy(cfg.model)
+def _parts(cfg: Config, data: RunData, start: Start | None, device: str) -> ConfigDict:
+    """The model, loaders and evaluators, as the Runner is to build them."""
+    parts = {"model": copy.deepcopy(cfg.model)}
     if start is not None:
-        forget_pretrained(model["backbone"])
-    return model if wrapper is None else {**wrapper, "module": model}
+        parts["model"]["backbone"] = without_pretrained(parts["model"]["backbone"])
+    is_fitted = start and cfg.model.type == "PooledClassifier" and not cfg.get("tta")
+    for split in loaders_of(cfg):
+        if split not in data.datasets:
+            parts |= dict.fromkeys(f"{split}_{key}" for key in ("dataloader", "cfg", "evaluator"))
+            continue
+        parts[f"{split}_dataloader"] = loader_for_rank(cfg, split, data.datasets[split], device)
+        if split != "train":
+            card = start.card if start and is_fitted else None
+            parts[f"{split}_evaluator"] = _evaluator(cfg, data, split, card)
+    return parts
 
 
 def plan_run(config: Config) -> RunPlan:
-    init_default_scope(config.get("default_scope") or "mmpretrain")
-    cfg = plain_config(config)
-    cfg.default_scope = cfg.get("default_scope") or "mmpretrain"
+    """Return what a run of ``config`` will do. The config itself is left as it is."""
+    cfg, wrapper = _as_given(config)
+    init_default_scope(cfg.default_scope)
     device = choose_for_training(cfg.get("device"))
     use_device(device)
     dist_cfg = cfg.get("env_cfg", {}).get("dist_cfg", {})
     start_process_group(cfg.get("launcher", "none"), device, dist_cfg)
 
     start = _find_start(cfg)
-    purpose, wrapper = _decide_purpose(cfg, start), None
-    model = cfg.model.get("module", cfg.model)
-    model["data_preprocessor"] = model.get("data_preprocessor") or cfg.get("data_preprocessor", {})
-    notes = settling.read_as_predict_does(cfg) + settling.score_each_image_once(cfg)
-    settling.always_score(cfg)
+    purpose = Purpose.TEST if wrapper else _decide_purpose(cfg, start)
+    cfg, on_reading = settling.read_as_predict_does(cfg)
+    cfg, on_scoring = settling.score_each_image_once(settling.always_score(cfg))
+    on_start = []
     if purpose is Purpose.TEST:
-        wrapper, overruled = _settle_test(cfg, start)
-        notes += overruled
+        cfg, on_start = _for_test(cfg, start, wrapped=wrapper is not None)
+        if wrapper is None and cfg.get("tta"):
+            wrapper = cfg.get("tta_model") or {"type": "AverageClsScoreTTA"}
+            cfg = settling.add_mirror_view(cfg)
+        cfg = replaced(cfg, tta=wrapper is not None)
     elif cfg.get("resume") and start is None:
-        notes.append(f"{Path(cfg.work_dir).name} has no checkpoint: starting from the beginning")
+        on_start = [f"{Path(cfg.work_dir).name} has no checkpoint: starting from the beginning"]
 
     seen = start.card.trained_on if start and start.card else Learned()
     data = read_run_data(cfg, start.classes if start and purpose is Purpose.TEST else None, seen)
     if _finds_leaves(cfg, data, start, purpose):
-        settling.cut_out_leaves(cfg)
+        cfg = settling.cut_out_leaves(cfg)
         data = by_leaf(cfg, data)
-    cfg.model.head.num_classes = len(data.classes)
-    cfg.model.data_preprocessor = {**cfg.model.data_preprocessor, "num_classes": len(data.classes)}
+    cfg = settling.with_classes(cfg, len(data.classes))
     if start and purpose is Purpose.RESUME:
         start.require_classes(data.classes)
         require_same_split(start.path.parent, data.findings.catalog)
-        cfg.randomness = {**cfg.get("randomness", {}), "seed": start.seed}
-    notes += settling.settle_checkpoints(cfg, data.has_own_val)
+        cfg = replaced(cfg, randomness={**cfg.get("randomness", {}), "seed": start.seed})
+    cfg, on_checkpoints = settling.settle_checkpoints(cfg, data.has_own_val)
 
-    parts = {"model": _model_part(cfg, start, wrapper), "resume": purpose is Purpose.RESUME}
-    fitted = start.card if start and cfg.model.type == "PooledClassifier" and not wrapper else None
-    for split in settling.loaders_of(cfg):
-        if split in data.datasets:
-            parts[f"{split}_dataloader"] = loader_for_rank(cfg, split, data.datasets[split], device)
-            if split != "train":
-                parts[f"{split}_evaluator"] = _evaluator(cfg, data, split, fitted)
-        else:
-            parts |= dict.fromkeys(f"{split}_{key}" for key in ("dataloader", "cfg", "evaluator"))
+    notes = (*on_reading, *on_scoring, *on_start, *on_checkpoints)
+    parts = _parts(cfg, data, start, device) | {"resume": purpose is Purpose.RESUME}
+    if wrapper:
+        parts["model"] = {**wrapper, "module": parts["model"]}
     if purpose is Purpose.TEST:
         mixed = (cfg.get("test_cfg") or {}).get("fp16")
         precision = ("float16" if device == "cuda" else "bfloat16") if mixed else "float32"
-        return RunPlan(purpose, cfg, parts, device, precision, start, data, None, tuple(notes))
+        return RunPlan(purpose, cfg, parts, device, precision, start, data, None, notes)
     precision = choose_precision(cfg.optim_wrapper, cfg.get("precision", "auto"), device)
     parts["optim_wrapper"] = settle_optimizer(cfg.optim_wrapper, precision)
     card = _storable_card(cfg, data, seen)
-    return RunPlan(purpose, cfg, parts, device, precision, start, data, card, tuple(notes))
+    return RunPlan(purpose, cfg, parts, device, precision, start, data, card, notes)

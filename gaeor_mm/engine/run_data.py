@@ -10,10 +10,10 @@ from mmpretrain.registry import DATASETS
 
 from gaeor_mm.compat.runner import loader_options
 from gaeor_mm.datasets import ImageSet
-from gaeor_mm.datasets.nesting import first_plain, plain_configs
+from gaeor_mm.datasets.nesting import first_plain, map_plain, plain_configs
 from gaeor_mm.datasets.sampling import SeededDataset
+from gaeor_mm.engine.config import loaders_of
 from gaeor_mm.engine.ranks import across_ranks
-from gaeor_mm.engine.settling import loaders_of
 from gaeor_mm.errors import InputError, listing
 from gaeor_mm.scans.catalog import Catalog, Sample
 from gaeor_mm.scans.checks import (
@@ -59,11 +59,11 @@ def _build(config: ConfigDict) -> BaseDataset:
     lists = [tuple(dataset.metainfo.get("classes") or ()) for dataset in built]
     classes = tuple(dict.fromkeys(name for names in lists for name in names))
     for part, dataset, names in zip(parts, built, lists):
-        if isinstance(dataset, ImageSet):
-            part["classes"] = classes
-        elif names != classes:
+        if names != classes and not isinstance(dataset, ImageSet):
             raise InputError(f"joined {part['type']}s differ in classes: make each an ImageSet")
-    return DATASETS.build(config)
+    ours = [part for part, dataset in zip(parts, built) if isinstance(dataset, ImageSet)]
+    joined = map_plain(config, lambda part: {**part, "classes": classes} if part in ours else part)
+    return DATASETS.build(joined)
 
 
 def _rebuild(loader: ConfigDict, catalog: Catalog, split: str, samples: list[Sample]) -> ImageSet:

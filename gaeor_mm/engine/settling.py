@@ -1,73 +1,66 @@
-"""Settings that MMEngine would follow to a wrong result, put right in a run's own config.
-
-Each function changes the config that it is given, and returns what the user should be told.
-"""
+"""Settings that MMEngine would follow to a wrong result, put right in a copy of a run's config."""
 
 from typing import Any
 
 from mmengine import Config
 
-from gaeor_mm.datasets.nesting import plain_configs
+from gaeor_mm.datasets.nesting import map_plain, plain_configs
+from gaeor_mm.engine.config import loaders_of, replaced, with_datasets
 from gaeor_mm.engine.metric import Scores
 from gaeor_mm.errors import InputError, listing
-from gaeor_mm.scans.catalog import SPLITS
-from gaeor_mm.weights.card import ModelCard
+from gaeor_mm.weights.card import ConfigDict, ModelCard
 from gaeor_mm.weights.describing import portable
 
+Settled = tuple[Config, list[str]]  # a new config, and what the user should be told of it
 _IN_ORDER = {"type": "DefaultSampler", "shuffle": False}
 
 
-def loaders_of(cfg: Config) -> dict[str, Any]:
-    return {split: cfg[key] for split in SPLITS if cfg.get(key := f"{split}_dataloader")}
-
-
-def drop_split(cfg: Config, split: str) -> None:
-    keys = ["optim_wrapper", "param_scheduler"] if split == "train" else [f"{split}_evaluator"]
-    for key in (f"{split}_dataloader", f"{split}_cfg", *keys):
-        cfg[key] = None
-
-
-def read_as_predict_does(cfg: Config) -> list[str]:
+def read_as_predict_does(cfg: Config) -> Settled:
     """OpenCV and our reader differ on transparency, profiles and depth, so a run uses ours."""
-    notes = []
-    for loader in loaders_of(cfg).values():
-        for dataset in plain_configs(loader.dataset):
-            first, *rest = dataset.get("pipeline") or [{}]
-            if first.get("type") != "LoadImageFromFile":
-                continue
-            if first.get("color_type", "color") != "color":
-                raise InputError("LoadImageFromFile's color_type can only be 'color' here")
-            dataset["pipeline"] = [{"type": "LoadScan"}, *rest]
-            notes = ["LoadScan reads the images in place of LoadImageFromFile, as in prediction"]
-    return notes
+
+    def with_our_reader(dataset: ConfigDict, split: str) -> ConfigDict:
+        first, *rest = dataset.get("pipeline") or [{}]
+        if first.get("type") != "LoadImageFromFile":
+            return dataset
+        if first.get("color_type", "color") != "color":
+            raise InputError("LoadImageFromFile's color_type can only be 'color' here")
+        return {**dataset, "pipeline": [{"type": "LoadScan"}, *rest]}
+
+    settled = with_datasets(cfg, with_our_reader)
+    if loaders_of(settled) == loaders_of(cfg):
+        return settled, []
+    return settled, ["LoadScan reads the images in place of LoadImageFromFile, as in prediction"]
 
 
-def cut_out_leaves(cfg: Config) -> None:
-    for split, loader in loaders_of(cfg).items():
-        for dataset in plain_configs(loader.dataset):
-            load, *rest = dataset["pipeline"]
-            if load["type"] != "LoadScan" or not load.get("size"):
-                raise InputError(
-                    f"to cut out leaves, the {split} pipeline needs LoadScan with a size"
-                )
-            dataset["pipeline"] = [{**load, "leaves": True}, *rest]
+def cut_out_leaves(cfg: Config) -> Config:
+    def cutting(dataset: ConfigDict, split: str) -> ConfigDict:
+        load, *rest = dataset["pipeline"]
+        if load["type"] != "LoadScan" or not load.get("size"):
+            raise InputError(f"to cut out leaves, the {split} pipeline needs LoadScan with a size")
+        return {**dataset, "pipeline": [{**load, "leaves": True}, *rest]}
+
+    return with_datasets(cfg, cutting)
 
 
-def score_each_image_once(cfg: Config) -> list[str]:
+def score_each_image_once(cfg: Config) -> Settled:
     """A sampler that shuffles, repeats or drops images would part predictions from their images."""
-    notes = []
-    for split, loader in loaders_of(cfg).items():
-        if split == "train":
-            continue
-        keys = ("batch_sampler", "drop_last", "num_batch_per_epoch")
-        overruled = [key for key in keys if loader.pop(key, None)]
-        if portable(loader.get("sampler", _IN_ORDER)) != _IN_ORDER:
-            overruled.append("sampler")
-        loader["sampler"] = dict(_IN_ORDER)
-        if overruled:
-            places = listing(f"{split}_dataloader.{key}" for key in overruled)
-            notes.append(f"passed over {places}: a score takes each image once, in order")
-    return notes
+    keys = ("batch_sampler", "drop_last", "num_batch_per_epoch")
+    loaders = {}
+    overruled = []
+    for name in filter(cfg.get, ("val_dataloader", "test_dataloader")):
+        overruled += [f"{name}.{key}" for key in keys if cfg[name].get(key)]
+        if portable(cfg[name].get("sampler", _IN_ORDER)) != _IN_ORDER:
+            overruled.append(f"{name}.sampler")
+        kept = {key: value for key, value in cfg[name].items() if key not in keys}
+        loaders[name] = {**kept, "sampler": _IN_ORDER}
+    note = f"passed over {listing(overruled, 8)}: a score takes each image once, in order"
+    return replaced(cfg, **loaders), [note] if overruled else []
+
+
+def with_classes(cfg: Config, count: int) -> Config:
+    parts = ("head", "data_preprocessor")
+    sized = {part: {**cfg.model.get(part, {}), "num_classes": count} for part in parts}
+    return replaced(cfg, model={**cfg.model, **sized})
 
 
 def metrics_of(evaluator: Any) -> list[Any]:
@@ -75,32 +68,32 @@ def metrics_of(evaluator: Any) -> list[Any]:
     return [metrics] if isinstance(metrics, dict) else list(metrics)
 
 
-def always_score(cfg: Config) -> None:
+def always_score(cfg: Config) -> Config:
     """``metrics.json`` and ``outcomes.csv`` need ``Scores``, whatever else the user measures."""
-    if cfg.get("test_evaluator"):
-        metrics = metrics_of(cfg.test_evaluator)
-        if all(metric["type"] != "Scores" for metric in metrics):
-            cfg.test_evaluator = [*metrics, {"type": "Scores"}]
+    metrics = metrics_of(cfg.get("test_evaluator") or [])
+    if not metrics or any(metric["type"] == "Scores" for metric in metrics):
+        return cfg
+    return replaced(cfg, test_evaluator=[*metrics, {"type": "Scores"}])
 
 
-def settle_checkpoints(cfg: Config, can_choose: bool) -> list[str]:
+def settle_checkpoints(cfg: Config, can_choose: bool) -> Settled:
     """``can_choose`` says whether there is a val split that isn't the test split."""
-    hook = cfg.get("default_hooks", {}).get("checkpoint")
+    hook = dict(cfg.get("default_hooks", {}).get("checkpoint") or {})
     if not hook or not cfg.get("train_dataloader"):
-        return []
+        return cfg, []
     if hook.get("type") == "CheckpointHook" and "://" not in str(hook.get("out_dir")):
         hook["type"] = "WholeCheckpointHook"
-    if not (best := hook.get("save_best")):
-        return []
-    if not can_choose:
-        return ["save_best has no val split of its own, so the model is the last epoch's"]
-    if all(metric["type"] == "Scores" for metric in metrics_of(cfg.val_evaluator)):
+    best = hook.get("save_best")
+    notes = []
+    if best and not can_choose:
+        notes = ["save_best has no val split of its own, so the model is the last epoch's"]
+    elif best and all(metric["type"] == "Scores" for metric in metrics_of(cfg.val_evaluator)):
         keys = [best] if isinstance(best, str) else best
         if unknown := [key for key in keys if key not in ("auto", *Scores.RANKED)]:
             raise InputError(f"save_best must be one of {Scores.RANKED}, not {listing(unknown)}")
         if keys == ["ece"]:
             hook.setdefault("rule", "less")
-    return []
+    return replaced(cfg, default_hooks={**cfg.default_hooks, "checkpoint": hook}), notes
 
 
 def _differences(ours: object, theirs: object, place: str) -> list[str]:
@@ -110,33 +103,33 @@ def _differences(ours: object, theirs: object, place: str) -> list[str]:
     return [d for k in keys for d in _differences(ours.get(k), theirs.get(k), f"{place}.{k}")]
 
 
-def adopt_card(cfg: Config, card: ModelCard) -> list[str]:
+def adopt_card(cfg: Config, card: ModelCard) -> Settled:
     """Test a model as it was trained: with its own architecture and preprocessing."""
     from_data = ("model.head.num_classes", "model.data_preprocessor.num_classes", "model.train_cfg")
     overruled = _differences(portable(cfg.model), card.model, "model")
     overruled = [place for place in overruled if place not in from_data]
-    cfg.model = card.model
+    decided = {key: value for key, value in card.pipeline[0].items() if key in ("cache", "leaves")}
     for split, loader in loaders_of(cfg).items():
         for dataset in plain_configs(loader.dataset):
             first, *rest = portable(dataset["pipeline"])
-            decided = {
-                key: value for key, value in card.pipeline[0].items() if key in ("cache", "leaves")
-            }
             if [{**first, **decided}, *rest] != card.pipeline:
                 overruled.append(f"{split}_dataloader's pipeline")
-            dataset["pipeline"] = card.steps(cache=True)
-    if not overruled:
-        return []
-    return [
+    cfg = with_datasets(cfg, lambda own, _: {**own, "pipeline": card.steps(cache=True)})
+    note = (
         f"tested as it was trained, which overrules the config's {listing(overruled, 12)}; "
         "to follow the config, give --cfg-options as_trained=False"
-    ]
+    )
+    return replaced(cfg, model=card.model), [note] if overruled else []
 
 
-def add_mirror_view(cfg: Config) -> None:
+def add_mirror_view(cfg: Config) -> Config:
     """MMPretrain's default test-time augmentation, unless the config has a ``tta_pipeline``."""
-    flips = [{"type": "RandomFlip", "prob": 1.0}, {"type": "RandomFlip", "prob": 0.0}]
-    for dataset in plain_configs(cfg.test_dataloader.dataset):
+
+    def mirrored(dataset: ConfigDict) -> ConfigDict:
         *steps, pack = dataset["pipeline"]
+        flips = [{"type": "RandomFlip", "prob": 1.0}, {"type": "RandomFlip", "prob": 0.0}]
         both = {"type": "TestTimeAug", "transforms": [flips, [pack]]}
-        dataset["pipeline"] = cfg.get("tta_pipeline") or [*steps, both]
+        return {**dataset, "pipeline": cfg.get("tta_pipeline") or [*steps, both]}
+
+    dataset = map_plain(cfg.test_dataloader.dataset, mirrored)
+    return replaced(cfg, test_dataloader={**cfg.test_dataloader, "dataset": dataset})

@@ -40,12 +40,15 @@ class Start:
             raise InputError(f"{self.path}: its classes differ from the data's in {differing}")
 
 
-def forget_pretrained(config: ConfigDict) -> None:
-    """Take out of a backbone's config the weights that a start would replace anyway."""
-    for key in ("init_cfg", "pretrained", "checkpoint_path"):
-        config.pop(key, None)
-    for part in config.get("members", []):
-        forget_pretrained(part)
+def without_pretrained(backbone: ConfigDict) -> ConfigDict:
+    """Return a backbone's config without the weights that a start would replace anyway."""
+    weights = ("init_cfg", "pretrained", "checkpoint_path")
+    kept = {key: value for key, value in backbone.items() if key not in weights}
+    if "members" in kept:
+        kept["members"] = [without_pretrained(member) for member in kept["members"]]
+    if "module" in kept:
+        kept["module"] = without_pretrained(kept["module"])
+    return kept
 
 
 def strict_for_stock(backbone: nn.Module) -> ExitStack:
