@@ -1,6 +1,5 @@
 """Reading a scan: one picture gives the same pixels however it was saved."""
 
-import io
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,9 +7,18 @@ from functools import cache
 from typing import BinaryIO
 
 import numpy as np
-from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from gaeor_mm.errors import InputError
+from gaeor_mm.scans.colours import in_srgb, stated_profile
+from gaeor_mm.scans.exif import (
+    ORIENTATION,
+    SIDEWAYS,
+    open_despite_exif,
+    orientation_of,
+    readable_exif,
+    upright,
+)
 from gaeor_mm.scans.paths import KINDS
 from gaeor_mm.scans.tiff import NEARLY_BLACK, Tiff
 from gaeor_mm.utils.files import PathLike
@@ -20,6 +28,8 @@ MAX_PIXELS = 300_000_000  # an A3 sheet at 1200 dpi is 278 million
 FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "AVIF", "JPEG2000", "HEIF")
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 DRAFT_SIDE = 512  # the least that a JPEG is decoded at for its fingerprint, and to find its leaves
+_DRAFTED = ("JPEG", "MPO")  # A HEIC's draft is its thumbnail: another picture, at any scale.
+_APPLIED = ("icc_profile", "nclx_profile", "transparency")
 _FULL_SIZE = "gaeor_mm full size"
 _BYTES_A_PIXEL = 10  # at the peak: the picture, a converted copy, and what a caller makes of it
 _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, struct.error, ArithmeticError)
@@ -48,56 +58,54 @@ def _eight_bits(image: Image.Image) -> Image.Image:
     return Image.fromarray(grey)
 
 
-def _in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
-    """Viewers pass over a profile that is damaged, or that an editor left from another mode."""
-    try:
-        source = ImageCms.ImageCmsProfile(io.BytesIO(profile or b""))
-        space = {"L": "GRAY"}.get(image.mode, image.mode)
-        applies = source.profile.xcolor_space.strip() == space
-        if applies and not (source.profile.profile_description or "").startswith("sRGB"):
-            target = ImageCms.createProfile("sRGB")
-            return ImageCms.profileToProfile(image, source, target, outputMode="RGB") or image
-    except (OSError, ImageCms.PyCMSError):
-        pass
-    return image
-
-
-def _as_shown(image: Image.Image) -> Image.Image:
-    deep = image.format == "PNG" and "16" in str(getattr(image, "tile", [[""]])[0][-1])
-    ImageOps.exif_transpose(image, in_place=True)
-    profile, image, alpha = image.info.get("icc_profile"), _eight_bits(image), None
-    if deep and 0 < np.max(image.getextrema()) < 16:  # type: ignore[arg-type]
-        raise ValueError(NEARLY_BLACK)
+def _in_colours_shown(image: Image.Image, profile: bytes | None) -> Image.Image:
+    alpha = None
     if image.has_transparency_data:
         if image.mode not in ("LA", "RGBA"):
             image = image.convert("LA" if image.mode == "L" else "RGBA")
         alpha = image.getchannel("A")
     if image.mode not in ("RGB", "L", "CMYK"):
         image = image.convert("L" if image.mode in ("1", "LA") else "RGB")
-    image = _in_srgb(image, profile) if profile else image
-    if image.mode != "RGB":
-        image = image.convert("RGB")
+    image = in_srgb(image, profile)
     if alpha is not None:
         image.paste("white", mask=ImageOps.invert(alpha))
     return image
 
 
+def _as_shown(image: Image.Image, file: BinaryIO, full: tuple[int, int]) -> Image.Image:
+    is_deep = image.format == "PNG" and "16" in str(getattr(image, "tile", [[""]])[0][-1])
+    is_draft = image.format in _DRAFTED and image.size != full
+    image.load()
+    profile = stated_profile(image, file)
+    orientation = orientation_of(image)
+    image = upright(image, orientation)
+    info = {key: value for key, value in image.info.items() if key not in _APPLIED}
+    image = _eight_bits(image)
+    if is_deep and 0 < np.max(image.getextrema()) < 16:  # type: ignore[arg-type]
+        raise ValueError(NEARLY_BLACK)
+    image = _in_colours_shown(image, profile)
+    image.info = info
+    if ORIENTATION in readable_exif(image):
+        del image.getexif()[ORIENTATION]
+    if is_draft:
+        info[_FULL_SIZE] = full[::-1] if orientation in SIDEWAYS else full
+    return image
+
+
 @contextmanager
 def _decoded(file: BinaryIO, at_least: int | None) -> Iterator[Image.Image]:
-    budget, is_tiff = _decoding(), file.read(4) in _TIFF_STARTS
+    budget = _decoding()
+    is_tiff = file.read(4) in _TIFF_STARTS
     file.seek(0)
-    source = Tiff(file) if is_tiff else Image.open(file, formats=FORMATS)
+    source = Tiff(file) if is_tiff else open_despite_exif(file, FORMATS)
     if source.size[0] * source.size[1] > MAX_PIXELS:
         raise Image.DecompressionBombError
     full = source.size
-    if isinstance(source, Image.Image) and at_least:
+    if isinstance(source, Image.Image) and source.format in _DRAFTED and at_least:
         source.draft(None, (at_least, at_least))
     depth = _BYTES_A_PIXEL + (source.bytes_a_pixel if isinstance(source, Tiff) else 0)
     with budget.hold(source.size[0] * source.size[1] * depth):
-        decoded = source.size
-        image = _as_shown(source.decode() if isinstance(source, Tiff) else source)
-        if decoded != full:
-            image.info[_FULL_SIZE] = full if image.size == decoded else full[::-1]
+        image = _as_shown(source.decode() if isinstance(source, Tiff) else source, file, full)
         del source
         yield image
         image.close()  # Its memory goes back before another thread may take it.
@@ -105,9 +113,13 @@ def _decoded(file: BinaryIO, at_least: int | None) -> Iterator[Image.Image]:
 
 @contextmanager
 def opened(path: PathLike, at_least: int | None = None) -> Iterator[Image.Image]:
-    """The picture as a viewer shows it: upright, in sRGB, and on white where it is transparent.
+    """Yield the picture as a viewer shows it: upright, in sRGB, and on white where it is clear.
+
+    It keeps its EXIF, less the orientation. ``info["dpi"]``, if the file states a resolution, is
+    across and then down the upright picture at its full size.
 
     Args:
+        path: An image file.
         at_least: A JPEG may be decoded smaller, and faster, down to this many pixels a side.
     """
     try:
@@ -128,17 +140,17 @@ def opened(path: PathLike, at_least: int | None = None) -> Iterator[Image.Image]
 
 
 def full_size(image: Image.Image) -> tuple[int, int]:
-    """Of a picture from ``opened``, as if it had not been decoded smaller."""
+    """Return the size of a picture from ``opened``, as if it had not been decoded smaller."""
     return image.info.get(_FULL_SIZE, image.size)
 
 
 def shrinkage(image: Image.Image) -> int:
-    """How many times smaller than that it is: 1, 2, 4 or 8."""
+    """Return how many times smaller than its full size a picture was decoded: 1, 2, 4 or 8."""
     return round(full_size(image)[0] / image.width)
 
 
 def squash(image: Image.Image, size: int | None, interpolation: str = "bicubic") -> np.ndarray:
-    """The pixels at ``size`` × ``size``, whatever the aspect ratio, as both papers resize."""
+    """Return the pixels at ``size`` × ``size``, whatever their shape, as both papers resize."""
     if size is not None:
         resample = Image.Resampling[interpolation.upper()]
         image = image.resize((size, size), resample, reducing_gap=3.0)

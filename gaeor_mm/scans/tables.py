@@ -8,12 +8,15 @@ import shutil
 import tempfile
 import warnings
 import zipfile
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
 from gaeor_mm.errors import InputError
+from gaeor_mm.scans.cells import shown, uncalculated
 from gaeor_mm.scans.text import read_text
 from gaeor_mm.utils.files import PathLike, whole_file
 from gaeor_mm.utils.outputs import IsOurs
@@ -46,35 +49,60 @@ def _text_rows(path: Path, text: str, delimiter: str) -> Rows:
         raise InputError(f"{path}: is not a CSV or TSV table: {error}") from error
 
 
-def _shown(cell: Any) -> str:
-    """A workbook's cell as Excel shows it, so that 7 formatted as 007 stays 007."""
-    value = cell.value
-    if isinstance(value, int | float) and not isinstance(value, bool) and value == int(value):
-        padded = re.fullmatch("0+", cell.number_format or "")
-        return str(int(value)).zfill(len(padded[0]) if padded else 1)
-    return "" if value is None else str(value).strip().removesuffix(" 00:00:00")
-
-
-def readings(path: Path, notes: list[str]) -> dict[str, Rows]:
-    """The ways to read a file as rows: each sheet of a workbook, or each separator in text."""
-    if path.suffix.lower() not in (".xlsx", ".xlsm"):
-        text = read_text(path, notes)
-        return {delimiter: _text_rows(path, text, delimiter) for delimiter in ",;\t|"}
+def _workbook(path: Path, values: bool) -> Any:
+    """Return a workbook with its formulas, or with the ``values`` that were stored for them."""
     from openpyxl import load_workbook
 
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # on styles and extensions that it cannot keep
-            book = load_workbook(io.BytesIO(path.read_bytes()), data_only=True)
-    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
+            return load_workbook(io.BytesIO(path.read_bytes()), data_only=values)
+    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, SyntaxError) as error:
         raise InputError(f"{path}: is damaged, or not an Excel workbook") from error
 
+
+def _sheets(path: Path) -> dict[str, Rows]:
+    book = _workbook(path, values=False)
+
+    @cache
+    def stored() -> tuple[Any, tuple[int | None, ...]]:
+        """Return the values, and those that stand for none: some programs store 0, and say so."""
+        with zipfile.ZipFile(path) as archive:
+            parts = [archive.read(n) for n in archive.namelist() if n.endswith("/workbook.xml")]
+        is_stale = re.search(rb'fullCalcOnLoad="(1|true)"', b"".join(parts))
+        return _workbook(path, values=True), (None, 0) if is_stale else (None,)
+
+    def text(cell: Any) -> str:
+        if cell.data_type != "f":
+            return shown(cell)
+        values, blanks = stored()
+        result = values[cell.parent.title][cell.coordinate]
+        if result.data_type == "n" and result.value in blanks:
+            return uncalculated(cell.value)
+        return shown(result)
+
     def rows(sheet: Any) -> Rows:
+        # A cell that is merged down several rows speaks for each.
+        merged = {
+            (line, span.min_col): sheet.cell(span.min_row, span.min_col)
+            for span in sheet.merged_cells.ranges
+            for line in range(span.min_row, span.max_row + 1)
+        }
         for line, row in enumerate(sheet.iter_rows(), start=1):
-            if any(cells := [_shown(cell) for cell in row]):
-                yield line, cells
+            if any(cell.value is not None for cell in row):
+                cells = [text(merged.get((line, cell.column), cell)) for cell in row]
+                if any(cells):
+                    yield line, cells
 
     return {sheet.title: rows(sheet) for sheet in book.worksheets}
+
+
+def readings(path: Path, notes: list[str]) -> dict[str, Rows]:
+    """Return the ways to read a file as rows: each sheet of a workbook, or each separator."""
+    if path.suffix.lower() in (".xlsx", ".xlsm"):
+        return _sheets(path)
+    text = read_text(path, notes)
+    return {delimiter: _text_rows(path, text, delimiter) for delimiter in ",;\t|"}
 
 
 def _delimiter(path: PathLike) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from gaeor_mm.errors import InputError, listing
 from gaeor_mm.scans.catalog import Catalog, Choices, Sample, clean_name, split_named
+from gaeor_mm.scans.cells import doubt_about
 from gaeor_mm.scans.layouts.columns import assign_columns, is_header
 from gaeor_mm.scans.paths import Locator
 from gaeor_mm.scans.tables import readings, write_table
@@ -50,6 +51,15 @@ def _find_table(
     return header, lines
 
 
+def _require_names(row: list[str], line: int, places: dict[str, int], labelled: bool) -> None:
+    """Refuse a cell that is needed, and that a spreadsheet has spoiled."""
+    for part, place in places.items():
+        if (labelled or part in ("image", "group")) and (doubt := doubt_about(row[place])):
+            from openpyxl.utils import get_column_letter
+
+            raise InputError(f"the {part} in cell {get_column_letter(place + 1)}{line} {doubt}")
+
+
 def _sample(cells: dict[str, str], labelled: bool, locate: Locator) -> Sample:
     image, label, split, group = (cells.get(n, "") for n in ("image", "label", "split", "group"))
     if "\n" in image + label + split + group:
@@ -75,6 +85,7 @@ def read_table(path: Path, choices: Choices, labelled: bool = True) -> Catalog:
     for line, row in lines.items():
         cells = {part: row[place] for part, place in places.items()}
         try:
+            _require_names(row, line, places, labelled)
             sample = _sample(cells, labelled, locate)
             name = cells["image"].replace("\\", "/").casefold()
             other = names.setdefault(sample.path, name)
@@ -95,7 +106,7 @@ def read_table(path: Path, choices: Choices, labelled: bool = True) -> Catalog:
     if ignored and labelled:
         read_as += f"; ignored {listing(ignored, 20)}"
     cells_by_name = [
-        {name: row[n] for n, name in enumerate(header) if name and n != places["image"]}
+        {name: str(row[n]) for n, name in enumerate(header) if name and n != places["image"]}
         for row in lines.values()
     ]
     return Catalog(path, list(samples.values()), (), notes, read_as, cells=cells_by_name)
