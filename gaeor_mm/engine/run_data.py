@@ -23,9 +23,9 @@ from gaeor_mm.scans.checks import (
     require_trainable,
     torn_groups,
 )
-from gaeor_mm.scans.fingerprints import read_fingerprints
 from gaeor_mm.scans.learned import Learned, leave_out_seen
 from gaeor_mm.scans.preprocess import NoLeafError, Preprocess
+from gaeor_mm.scans.surveys import read_surveys
 from gaeor_mm.utils.threads import in_threads, progress
 from gaeor_mm.weights.card import ConfigDict
 
@@ -127,7 +127,8 @@ def read_run_data(cfg: Config, known: tuple[str, ...] | None, seen: Learned) -> 
         require_trainable(catalog)
     require_known_classes(catalog.samples, classes)
 
-    readings = across_ranks(read_fingerprints, [sample.path for sample in catalog.samples])
+    paths = [sample.path for sample in catalog.samples]
+    readings = across_ranks(lambda own: read_surveys(own, among=paths), paths)
     # MMPretrain's folds are drawn without regard to classes, so one may take a whole class.
     findings = examine(catalog, readings, folded=loaders[first].dataset.type == "KFoldDataset")
     findings.require(strict)

@@ -8,8 +8,9 @@ import numpy as np
 
 from gaeor_mm.errors import InputError, listing
 from gaeor_mm.scans.catalog import Catalog, Sample, bare_name
-from gaeor_mm.scans.fingerprints import Reading, read_fingerprints
+from gaeor_mm.scans.oddities import object_notes
 from gaeor_mm.scans.splitting import number_pictures
+from gaeor_mm.scans.surveys import Reading, Survey, read_surveys
 
 
 @dataclass(frozen=True)
@@ -55,14 +56,15 @@ def torn_groups(catalog: Catalog) -> list[str]:
 def examine(
     catalog: Catalog, readings: Sequence[Reading], folded: bool = False, learned: Sequence[str] = ()
 ) -> Findings:
-    """Judge a catalog, given ``read_fingerprints`` of its samples.
+    """Judge a catalog, given ``read_surveys`` of its samples.
 
     Args:
         folded: The split is one of several folds, so a class may well have no training image.
         learned: Classes that need none, since a model has them already.
     """
     samples, short = catalog.samples, catalog.short
-    prints = {s.path: read for s, read in zip(samples, readings) if isinstance(read, np.ndarray)}
+    surveys = {s.path: read for s, read in zip(samples, readings) if isinstance(read, Survey)}
+    prints = {path: survey.fingerprint for path, survey in surveys.items()}
     unreadable = [str(read) for read in readings if isinstance(read, InputError)]
     pictures, problems, notes = number_pictures(prints), [], list(catalog.notes)
 
@@ -90,13 +92,12 @@ def examine(
         for s in one_of_each
         if trained and s.label not in trained
     )
-    return Findings(
-        catalog, prints, pictures, unreadable, problems, notes + torn_groups(catalog), learned
-    )
+    notes += torn_groups(catalog) + object_notes(catalog, surveys)
+    return Findings(catalog, prints, pictures, unreadable, problems, notes, learned)
 
 
 def check_catalog(catalog: Catalog, learned: Sequence[str] = ()) -> Findings:
-    readings = read_fingerprints([sample.path for sample in catalog.samples])
+    readings = read_surveys([sample.path for sample in catalog.samples])
     return examine(catalog, readings, learned=learned)
 
 

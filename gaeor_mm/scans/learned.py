@@ -9,40 +9,86 @@ import numpy as np
 
 from gaeor_mm.errors import listing
 from gaeor_mm.scans.catalog import Catalog, Sample
-from gaeor_mm.scans.fingerprints import DIGEST_BYTES, LENGTH, Index, digest, fingerprint
+from gaeor_mm.scans.fingerprints import (
+    DIGEST_BYTES,
+    KIND,
+    LENGTH,
+    PRINT,
+    SHEET,
+    UNKNOWN,
+    Index,
+    digest,
+    fingerprint,
+    from_whole_prints,
+)
+from gaeor_mm.scans.surveys import survey
 from gaeor_mm.utils.threads import in_threads
+
+
+def _text(numbers: np.ndarray) -> str:
+    return base64.b64encode(numbers.astype("<f2").tobytes()).decode()
+
+
+def _numbers(text: str) -> np.ndarray:
+    return np.frombuffer(base64.b64decode(text), "<f2")
 
 
 @dataclass(frozen=True, eq=False)
 class Learned:
+    """What a model file knows of its pictures: a fingerprint for each."""
+
     fingerprints: np.ndarray = field(default_factory=lambda: np.empty((0, LENGTH), np.float16))
     digests: frozenset[bytes] = frozenset()  # of format 1, which knows exact copies only
 
     def to_json(self) -> dict[str, str]:
         """Return the form in which a model's card holds these pictures."""
-        fingerprints = base64.b64encode(self.fingerprints.astype("<f2").tobytes()).decode()
-        return {"fingerprints": fingerprints, "digests": b"".join(sorted(self.digests)).hex()}
+        return {
+            "fingerprints": _text(self.fingerprints[:, :PRINT]),
+            "leaves": _text(self.fingerprints[:, PRINT:]),
+            "digests": b"".join(sorted(self.digests)).hex(),
+        }
 
     @classmethod
     def from_json(cls, data: dict[str, str]) -> "Learned":
         """Read what ``to_json`` gave, and raise ``ValueError`` if it is damaged."""
         digests = bytes.fromhex(data["digests"])
         starts = range(0, len(digests), DIGEST_BYTES)
-        fingerprints = np.frombuffer(base64.b64decode(data["fingerprints"]), "<f2")
+        fingerprints = from_whole_prints(_numbers(data["fingerprints"]).reshape(-1, PRINT))
+        if data.get("leaves"):
+            leaves = _numbers(data["leaves"])
+            fingerprints[:, PRINT:] = leaves.reshape(len(fingerprints), LENGTH - PRINT)
         if not np.isfinite(fingerprints).all():
             raise ValueError("a fingerprint is not finite")
         each = frozenset(digests[at : at + DIGEST_BYTES] for at in starts)
-        return cls(fingerprints.reshape(-1, LENGTH), each)
+        return cls(fingerprints, each)
 
     @cached_property
     def _index(self) -> Index:
         return Index(self.fingerprints)
 
+    @property
+    def unconfirmed(self) -> np.ndarray:
+        """Whether each picture is known by the print of its whole alone, as in a file of format 2.
+
+        ``places`` may give such a place for other leaves in a like frame.
+        """
+        return self.fingerprints[:, KIND] == UNKNOWN
+
     def places(self, path: str) -> list[int]:
-        """Which of the fingerprints are of this file's picture, the nearest first."""
-        return next(self._index.copies(fingerprint(path)[None])) if len(self.fingerprints) else []
+        """Return which of the fingerprints are of this file's picture, the nearest first.
+
+        The file's leaves are looked for only if a stored print of leaves could refute a candidate.
+        """
+        if not len(self.fingerprints):
+            return []
+        own = fingerprint(path)
+        near = self._index.candidates(own)
+        if (self.fingerprints[near, KIND] != SHEET).all():
+            return near.tolist()
+        return next(self._index.copies(survey(path).fingerprint[None]))
 
     def has_prints(self, fingerprints: np.ndarray) -> np.ndarray:
+        """Return whether each of (N, LENGTH) fingerprints is of one of these pictures."""
         return np.array([bool(copies) for copies in self._index.copies(fingerprints)], bool)
 
     def __contains__(self, path: str) -> bool:

@@ -15,7 +15,7 @@ from gaeor_mm.scans.cache import Arrays, remembered
 from gaeor_mm.scans.fingerprints import fingerprint
 from gaeor_mm.scans.images import DRAFT_SIDE, full_size, opened, squash
 from gaeor_mm.scans.packing import packed, unpacked
-from gaeor_mm.utils.threads import in_threads
+from gaeor_mm.utils.threads import read_each
 
 _ASKED = 32  # images, to decide whether a data set is leaves on a ground
 
@@ -121,8 +121,12 @@ def are_leaves_on_a_ground(paths: Sequence[str]) -> bool:
     from gaeor_mm.leaves.finding import find_leaves
 
     def is_plain(path: str) -> bool:
-        with opened(path, at_least=DRAFT_SIDE) as image:
-            return find_leaves(working_copy(image)).plain
+        def work() -> tuple[Arrays, bool]:
+            with opened(path, at_least=DRAFT_SIDE) as image:
+                return [np.array([find_leaves(working_copy(image)).plain])], True
 
-    places = np.unique(np.linspace(0, len(paths) - 1, _ASKED).round().astype(int))
-    return bool(np.mean(list(in_threads(is_plain, [paths[n] for n in places]))) >= 2 / 3)
+        return bool(remembered(path, f"plain-{VERSION}", work)[0][0])
+
+    places = np.unique(np.linspace(0, len(paths) - 1, min(_ASKED, len(paths))).round().astype(int))
+    answers = list(read_each(is_plain, [paths[n] for n in places], "Checking"))
+    return answers.count(True) >= max(1, 2 * answers.count(False))

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gaeor_mm.scans.catalog import Catalog, Sample
-from gaeor_mm.scans.fingerprints import connected, read_fingerprints, same_picture
+from gaeor_mm.scans.fingerprints import connected, same_picture
+from gaeor_mm.scans.surveys import Survey, read_surveys
 
 TEST_SHARE = 1 / 4
 MOST_FOLDS = 5
@@ -84,8 +85,8 @@ def with_split(catalog: Catalog) -> Catalog:
     if catalog.has_split:
         return catalog
     paths = [sample.path for sample in catalog.samples]
-    readings = zip(paths, read_fingerprints(paths))
-    pictures = number_pictures({path: r for path, r in readings if isinstance(r, np.ndarray)})
+    readings = zip(paths, read_surveys(paths))
+    pictures = number_pictures({p: r.fingerprint for p, r in readings if isinstance(r, Survey)})
     return replace(catalog, samples=seeded_split(catalog.samples, pictures), seeded=True)
 
 

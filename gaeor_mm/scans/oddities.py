@@ -1,0 +1,122 @@
+"""The pictures whose objects are unlike the rest of their data set, in kind or in number."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from gaeor_mm.errors import listing
+from gaeor_mm.scans.catalog import Catalog
+from gaeor_mm.scans.surveys import Survey
+
+_MOST_PEERS = 200  # pictures that each one is compared with, of its class and of all
+_COMMON = 0.1  # of all pictures must hold a kind of object, if its own class doesn't vouch for it
+_FAR = 5.0  # usual spreads, at least, between an odd object and its peers
+_TIMES_USUAL = 3.0  # and this many times what is usual in the data set, as for an odd count
+_NAMED = 20  # pictures in a note
+
+
+def _peers(labels: Sequence[str]) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Return for each picture the places of others: some of its class, and some of all."""
+    members = defaultdict(list)
+    for place, label in enumerate(labels):
+        members[label].append(place)
+
+    def some(places: Sequence[int]) -> np.ndarray:
+        return np.array(places[:: -(-len(places) // _MOST_PEERS)])
+
+    classes = {label: some(places) for label, places in members.items()}
+    everyone = some(range(len(labels)))
+    return [
+        (classes[label][classes[label] != place], everyone[everyone != place])
+        for place, label in enumerate(labels)
+    ]
+
+
+def _reach(objects: np.ndarray, others: np.ndarray, share: float) -> np.ndarray:
+    """Return how far from each object one must go to meet this share of the others."""
+    if not len(others):
+        return np.full(len(objects), np.inf)
+    gaps = np.linalg.norm(objects[:, None] - others, axis=2)
+    return np.sort(gaps, axis=1)[:, int(np.ceil(share * len(others))) - 1]
+
+
+def strangeness(traits: Sequence[np.ndarray], labels: Sequence[str]) -> list[np.ndarray]:
+    """Return for each picture how unlike the other pictures' each object is. Over 1 is odd.
+
+    An object is at home if it is like half of its class or a tenth of all. So a few blank sheets
+    with the same punch hole do not vouch for each other, and a class may be unlike all others.
+
+    Args:
+        traits: For each of two or more pictures, a row of traits for each of its objects.
+        labels: Each picture's class.
+    """
+    from gaeor_mm.leaves.traits import SPREADS
+
+    scaled = [own / SPREADS for own in traits]
+    typical = np.array([np.median(own, axis=0) if len(own) > 1 else own[0] for own in scaled])
+    gaps = [
+        np.minimum(_reach(own, typical[mates], 0.5), _reach(own, typical[others], _COMMON))
+        for own, (mates, others) in zip(scaled, _peers(labels))
+    ]
+    usual = float(np.median([own.mean() for own in gaps]))
+    return [own / max(_FAR, _TIMES_USUAL * usual) for own in gaps]
+
+
+def odd_counts(counts: np.ndarray, labels: Sequence[str]) -> list[int]:
+    """Return the places of the pictures with far more or fewer leaves than their class and all.
+
+    Args:
+        counts: How many leaves each picture has.
+        labels: Each picture's class.
+    """
+
+    def is_outside(count: int, others: np.ndarray) -> bool:
+        if not len(others):
+            return True
+        ordered = np.sort(others)
+        low, high = ordered[len(others) // 4], ordered[-1 - len(others) // 4]
+        return bool(count >= _TIMES_USUAL * high or _TIMES_USUAL * count <= low)
+
+    return [
+        place
+        for place, (mates, others) in enumerate(_peers(labels))
+        if is_outside(counts[place], counts[others]) and is_outside(counts[place], counts[mates])
+    ]
+
+
+def _note(what: str, names: Sequence[str]) -> list[str]:
+    return [f"{what} ({len(names)}): {listing(names, _NAMED)}"] if names else []
+
+
+def object_notes(catalog: Catalog, surveys: Mapping[str, Survey]) -> list[str]:
+    """Return notes on what was left out of the pictures, and on those that are unlike the rest.
+
+    Args:
+        catalog: The data set.
+        surveys: Those of its readable images, by path.
+    """
+    notes = []
+    reasons = Counter(reason for survey in surveys.values() for reason in survey.left_out)
+    if reasons:
+        images = sum(bool(survey.left_out) for survey in surveys.values())
+        why = "; ".join(f"{count} as {reason}" for reason, count in reasons.most_common())
+        notes.append(f"left out objects in {images} images, which `gaeor leaves` shows: {why}")
+
+    found = {path: survey.traits for path, survey in surveys.items() if survey.traits is not None}
+    notes += _note("images with no leaf", [catalog.short(p) for p in found if not len(found[p])])
+    paths = [path for path in found if len(found[path])]
+    if len(paths) < 3:
+        return notes
+    label_of = {sample.path: sample.label for sample in catalog.samples}
+    labels = [label_of[path] for path in paths]
+    counts = np.array([len(found[path]) for path in paths])
+
+    strange = strangeness([found[path] for path in paths], labels)
+    odd = [place for place, own in enumerate(strange) if own.max() > 1]
+    odd.sort(key=lambda place: (-(strange[place] > 1).mean(), -strange[place].max()))
+    names = [f"{catalog.short(paths[n])} ({(strange[n] > 1).sum()} of {counts[n]})" for n in odd]
+    notes += _note("images with objects that are unlike the rest, and may be no leaves", names)
+    names = [f"{catalog.short(paths[n])} ({counts[n]})" for n in odd_counts(counts, labels)]
+    usual = f"{np.median(counts):.0f}"
+    return notes + _note(f"images with far more or fewer leaves than the usual {usual}", names)
