@@ -223,10 +223,13 @@ class Index:
 
 def same_picture(fingerprints: np.ndarray) -> np.ndarray:
     """A number for each of (N, LENGTH) fingerprints, which copies share."""
-    distinct, places = np.unique(fingerprints.reshape(-1, LENGTH), axis=0, return_inverse=True)
+    rows = np.ascontiguousarray(fingerprints, np.float16).reshape(-1, LENGTH)
+    as_bytes = rows.view(f"V{2 * LENGTH}").ravel()  # which sort far faster than rows of numbers
+    _, first, places = np.unique(as_bytes, return_index=True, return_inverse=True)
+    distinct = rows[first]
     found = Index(distinct).copies(distinct)
     links = [(own, other) for own, copies in enumerate(found) for other in copies]
-    return connected(len(distinct), links)[places.ravel()]
+    return connected(len(distinct), links)[places]
 
 
 def connected(count: int, links: Sequence[tuple[int, int]]) -> np.ndarray:
