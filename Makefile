@@ -1,6 +1,8 @@
 PYTHON ?= python3
 # The address of the build of PyTorch to install, in place of pip's default; see docs/installing.md.
 TORCH_INDEX ?=
+# How many tests run at once: one for each core, up to four, or a number.
+WORKERS ?= logical
 BIN := .venv/bin
 
 .PHONY: install demo test lint gpu
@@ -11,7 +13,7 @@ demo: .venv/installed
 	$(BIN)/gaeor train gaeor_swint_demo
 
 test: .venv/installed-dev
-	$(BIN)/python -m pytest -q
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q --numprocesses $(WORKERS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -1,11 +1,18 @@
+import functools
+import gc
 import os
+import shlex
+import subprocess
+import sys
 import tarfile
+import tempfile
 from pathlib import Path
 
 import pytest
 import torch
 from hypothesis import settings
-from support import SWIN, VIT, write_config
+from support import ROOT, SWIN, VIT, start, write_config
+from warm import remember_zoo_paths
 
 from gaeor_mm import apis
 from gaeor_mm.cli.main import main
@@ -14,12 +21,49 @@ from gaeor_mm.scans.generated import generate_leaves
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+remember_zoo_paths()
+
+# One worker runs all the tests that use one of these, so that it is made once.
+COSTLY = ("leaf_model", "warm_python")
+# These start early, so that no worker is left alone with one at the end.
+LONG = (*COSTLY, "test_manual", "test_training", "test_commands", "test_changes")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    def group(item):
+        return next((name for name in COSTLY if name in item.fixturenames), item.path.stem)
+
+    if hasattr(config, "workerinput"):
+        items.sort(key=lambda item: (*LONG, group(item)).index(group(item)))
+        for item in items:
+            item.add_marker(pytest.mark.xdist_group(group(item)))
+
+
+def pytest_runtest_logstart():
+    """MMEngine collects garbage for each data set. Spare it PyTorch's million lasting objects."""
+    gc.collect()
+    gc.freeze()
+
+
+@functools.cache
+def hub_answers():
+    from huggingface_hub import constants, get_session
+
+    try:
+        get_session().head(constants.ENDPOINT, timeout=20)
+    except Exception:  # The hub's client raises those of its HTTP library too.
+        return False
+    return True
 
 
 def _skipping_without_downloads():
+    """Only a machine with no network skips. A wrong name or revision fails, and so does CI."""
     try:
         return (yield)
     except DownloadError as error:
+        if os.environ.get("CI") or "the hub answered" in str(error) or hub_answers():
+            raise
         pytest.skip(str(error).partition(". Fetch")[0])
 
 
@@ -37,6 +81,21 @@ def own_cache(tmp_path_factory):
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
         yield
+
+
+@pytest.fixture(scope="session")
+def warm_python(own_cache):
+    """A program that runs a script, a module or code as Python does, without the slow imports."""
+    with tempfile.TemporaryDirectory() as folder:  # A socket's path must be short.
+        program = Path(folder, "python")
+        warm = ROOT / "tests/warm.py"
+        command = shlex.join([sys.executable, "-IS", str(warm), "run", f"{folder}/socket"])
+        program.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+        program.chmod(0o755)
+        serve = [sys.executable, "-u", warm, "serve", f"{folder}/socket"]
+        with start(*serve, stdin=subprocess.PIPE, PYTHONPATH=ROOT) as server:
+            assert "ready\n" in iter(server.stdout.readline, "")
+            yield program
 
 
 @pytest.fixture(autouse=True)

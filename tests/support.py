@@ -111,7 +111,7 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def start(*command, cwd=ROOT, **env):
+def start(*command, cwd=ROOT, stdin=None, **env):
     """A process of this environment, on the CPU, with its output captured."""
     env = {
         **os.environ,
@@ -126,6 +126,7 @@ def start(*command, cwd=ROOT, **env):
         [str(part) for part in command],
         cwd=cwd,
         env={key: str(value) for key, value in env.items()},
+        stdin=stdin,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,

@@ -34,12 +34,18 @@ custom_hooks = [dict(type="Probe")]
 EXACT = """
 optim_wrapper = dict(_delete_=True, optimizer=dict(type="SGD", lr=0.02, momentum=0.9))
 """
-TESTS = {"PYTHONPATH": ROOT / "tests"}
 
 
-def on_ranks(config, ranks, data, folder, *more, **env):
-    arguments = ["--data", data, "--work-dir", folder, *more]
-    return start("bash", "tools/dist_train.sh", config, ranks, *arguments, **TESTS, **env)
+@pytest.fixture
+def on_ranks(warm_python):
+    """Starts the training script. The tests of the other scripts start fresh interpreters."""
+
+    def run(config, ranks, data, folder, *more, **env):
+        arguments = [config, ranks, "--data", data, "--work-dir", folder, *more]
+        env |= dict(PATH=f"{warm_python.parent}:{os.environ['PATH']}", PYTHON_EXEC=warm_python)
+        return start("bash", "tools/dist_train.sh", *arguments, **env)
+
+    return run
 
 
 def assert_like_one_process(config, data, folder, ranks):
@@ -51,7 +57,7 @@ def assert_like_one_process(config, data, folder, ranks):
         assert metrics(folder)[key] == pytest.approx(alone[key], abs=1e-4)
 
 
-def test_gaeor_on_four_ranks_with_checkpointing_is_the_same_experiment(leaves, tmp_path):
+def test_gaeor_on_four_ranks_with_checkpointing_is_the_same_experiment(on_ranks, leaves, tmp_path):
     # Under a fresh LayerNorm all cells have one norm, and rounding would pick the anchor.
     uneven = dict(_delete_=True, type="Uniform", layer="LayerNorm", a=0.5, b=1.5)
     backbone = {**SWIN, "drop_path_rate": 0, "with_cp": True, "init_cfg": uneven}
@@ -60,7 +66,7 @@ def test_gaeor_on_four_ranks_with_checkpointing_is_the_same_experiment(leaves, t
     assert_like_one_process(config, leaves, tmp_path / "a run", 4)
 
 
-def test_transfg_on_two_nodes_sees_the_whole_batch(leaves, tmp_path):
+def test_transfg_on_two_nodes_sees_the_whole_batch(on_ranks, leaves, tmp_path):
     backbone = {**VIT, "drop_rate": 0, "with_cp": True}
     config, port = write_config(tmp_path, "transfg_vitb_224", backbone, PROBE + EXACT), free_port()
     nodes = [
@@ -72,7 +78,7 @@ def test_transfg_on_two_nodes_sees_the_whole_batch(leaves, tmp_path):
     assert_like_one_process(config, leaves, tmp_path / "run", 2)
 
 
-def test_clevit_on_two_ranks_sees_the_whole_batch(leaves, tmp_path):
+def test_clevit_on_two_ranks_sees_the_whole_batch(on_ranks, leaves, tmp_path):
     backbone = {**SWIN, "drop_path_rate": 0}
     config = write_config(tmp_path, "clevit_swinb_custom", backbone, TWO_VIEWS + PROBE + EXACT)
     finish(on_ranks(config, 2, leaves, tmp_path / "run"))
@@ -86,7 +92,7 @@ def test_a_test_set_that_does_not_divide_scores_the_same(gaeor_run, swin_config,
         assert metrics(tmp_path)[key] == pytest.approx(gaeor_run[key], abs=1e-5)
 
 
-def test_killed_within_a_checkpoint_two_ranks_resume_bit_for_bit(leaves, tmp_path):
+def test_killed_within_a_checkpoint_two_ranks_resume_bit_for_bit(on_ranks, leaves, tmp_path):
     """With a frozen stage, and with each rank's gradients half accumulated at the checkpoint."""
     extra = PROBE + "train_dataloader['num_workers'] = 1\ntrain_cfg = dict(max_epochs=4)\n"
     extra += "optim_wrapper = dict(accumulative_counts=4)"
@@ -103,7 +109,7 @@ def test_killed_within_a_checkpoint_two_ranks_resume_bit_for_bit(leaves, tmp_pat
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_stops_every_rank(stop, leaves, tmp_path):
+def test_a_signal_stops_every_rank(on_ranks, stop, leaves, tmp_path):
     config = write_config(
         tmp_path, "gaeor_swint_custom", SWIN, PROBE + "train_cfg = dict(max_epochs=9999)"
     )
@@ -121,10 +127,10 @@ def test_a_signal_stops_every_rank(stop, leaves, tmp_path):
     assert read_stored((tmp_path / "last_checkpoint").read_text()).card.classes
 
 
-def test_a_full_disk_leaves_the_last_checkpoint_good(leaves, tmp_path):
+def test_a_full_disk_leaves_the_last_checkpoint_good(warm_python, leaves, tmp_path):
     config = write_config(tmp_path, "gaeor_swint_custom", SWIN, PROBE)
-    command = [sys.executable, "tools/train.py", config, "--data", leaves, "--work-dir", tmp_path]
-    output = finish(start(*command, PROBE_NO_ROOM_AFTER=1, **TESTS), status=1)
+    command = [warm_python, "tools/train.py", config, "--data", leaves, "--work-dir", tmp_path]
+    output = finish(start(*command, PROBE_NO_ROOM_AFTER=1), status=1)
     assert "epoch_2.pth: cannot be written" in output.splitlines()[-1] and "Traceback" not in output
     assert not list(tmp_path.glob(".*.partial"))
     assert apis.train(config, leaves, tmp_path, resume=True)["images"] == 9

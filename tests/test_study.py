@@ -62,7 +62,8 @@ def test_names_stay_text_in_each_format(capsys):
     assert named_recipe("vit a={'b': 1}") == ("vit a={'b': 1}",) * 2
 
 
-def test_a_study_by_folds_reports_its_runs(leaves, tmp_path, capfd):
+def test_a_study_by_folds_reports_its_runs(leaves, tmp_path, capfd, warm_python, monkeypatch):
+    monkeypatch.setattr("sys.executable", str(warm_python))
     config = write_config(tmp_path, "gaeor_swinb_custom", SWIN)
     recipes = [f"Plain: {config} model.sda=None model.polar_head=None", f"GAEor: {config}"]
     options = ["--data", str(leaves), "--folds", "2", "--out", str(tmp_path), "--format", "csv"]
