@@ -27,6 +27,6 @@ def count_flops(model: nn.Module, inputs: Tensor) -> int:
 
 def cost_of(model_file: Path, image: str) -> Cost:
     predictor = TorchPredictor(apis.load_model(model_file))
-    inputs, model = predictor.inputs(predictor.views(image)[0].pixels[None]), predictor.model
+    inputs, model = predictor.inputs(predictor.leaves_in(image)[0].pixels[None]), predictor.model
     parameters = sum(parameter.numel() for parameter in model.parameters())
     return Cost(parameters, count_flops(model.requires_grad_(False), inputs))

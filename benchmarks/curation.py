@@ -5,16 +5,15 @@ Each figure is a mean over seeded draws. A set with no test split has each fold 
 
 import argparse
 from collections import defaultdict
-from dataclasses import replace
 from statistics import fmean
 
 import numpy as np
 from scipy.stats import mannwhitneyu
 
-from benchmarks.leaf_sets import SETS, Fitted, add_options, features_of, in_test_split, only
+from benchmarks.leaf_sets import SETS, Fitted, add_options, features_of, in_test_split
 from benchmarks.tables import print_table
 from gaeor_mm.collection.audit import suspects
-from gaeor_mm.collection.feature_set import FeatureSet
+from gaeor_mm.collection.gallery import Gallery
 from gaeor_mm.collection.validation import cross_validate
 from gaeor_mm.evaluation.answers import Answer, likely_set, verdict
 from gaeor_mm.evaluation.scores import Outcome, outcome, summarise
@@ -23,7 +22,7 @@ from gaeor_mm.utils.memory import reuse_freed_memory
 Figures = dict[str, float]
 
 
-def answers(model: Fitted, test: FeatureSet, size: int) -> list[tuple[Answer, str]]:
+def answers(model: Fitted, test: Gallery, size: int) -> list[tuple[Answer, str]]:
     """For each ``size`` test images of a class, pooled."""
     members = defaultdict(list)
     for image, sample in enumerate(test.samples):
@@ -36,10 +35,10 @@ def answers(model: Fitted, test: FeatureSet, size: int) -> list[tuple[Answer, st
     ]
 
 
-def strangers(train: FeatureSet, test: FeatureSet, rng: np.random.Generator) -> Figures:
+def strangers(train: Gallery, test: Gallery, rng: np.random.Generator) -> Figures:
     """With a quarter of the classes withheld from the fit."""
     withheld = set(rng.permutation(train.classes)[: len(train.classes) // 4])
-    model, figures = Fitted(only(train, [s.label not in withheld for s in train.samples])), {}
+    model, figures = Fitted(train.select([s.label not in withheld for s in train.samples])), {}
     for size, name in ((1, "one leaf"), (3, "three pooled")):
         found = answers(model, test, size)
         known, unknown = (
@@ -78,14 +77,14 @@ def claims(model: Fitted, found: list[tuple[Answer, str]]) -> Figures:
     }
 
 
-def swaps(features: FeatureSet, rng: np.random.Generator) -> Figures:
+def swaps(features: Gallery, rng: np.random.Generator) -> Figures:
     count, samples = len(features.samples), list(features.samples)
     swapped = set()
     for place in rng.permutation(count)[: round(count / 20)]:
         others = [name for name in features.classes if name != samples[place].label]
         samples[place] = samples[place]._replace(label=str(rng.choice(others)))
         swapped.add(samples[place].path)
-    changed = replace(features, samples=samples)
+    changed = features.relabel(samples)
     top = {
         found.sample.path for found in suspects(changed, cross_validate(changed)[0])[: count // 10]
     }
@@ -94,13 +93,13 @@ def swaps(features: FeatureSet, rng: np.random.Generator) -> Figures:
     }
 
 
-def study(features: FeatureSet, draws: int) -> Figures:
+def study(features: Gallery, draws: int) -> Figures:
     given, fold = in_test_split(features), features.folds.fold
     splits = [given] if given.any() else [fold == number for number in range(fold.max() + 1)]
     figures, covered, sizes = [], [], []
     outcomes: dict[str, list[Outcome]] = defaultdict(list)
     for tested in splits:
-        model, test = Fitted(only(features, ~tested)), only(features, tested)
+        model, test = Fitted(features.select(~tested)), features.select(tested)
         found = {size: answers(model, test, size) for size in (1, 3)}
         figures.append(claims(model, found[1]))
         for size, name in ((1, "one leaf"), (3, "three pooled")):
@@ -113,7 +112,7 @@ def study(features: FeatureSet, draws: int) -> Figures:
             sizes.append(len(likely))
     for draw in range(draws):
         rng, tested = np.random.default_rng(draw), splits[draw % len(splits)]
-        figures.append(strangers(only(features, ~tested), only(features, tested), rng))
+        figures.append(strangers(features.select(~tested), features.select(tested), rng))
         figures.append(swaps(features, rng))
     for name, own in outcomes.items():
         if own:

@@ -69,7 +69,7 @@ def on_test_images(model: Model, paths: Sequence[str]) -> dict[str, float]:
     """The errors are shares of those of the best constant answer."""
     predictor, head = TorchPredictor(model), model.polar_head
     each, distances = defaultdict(list), []
-    for pixels in (predictor.views(path)[0].pixels for path in paths):
+    for pixels in (predictor.leaves_in(path)[0].pixels for path in paths):
         inputs, leaf = predictor.inputs(pixels[None]), leaf_mask(pixels)
         if not leaf.any():
             continue
@@ -110,7 +110,7 @@ def transfers_share(model: Model, data: Path) -> float:
     """
     samples, predictor = with_split(read_catalog(data)).training, TorchPredictor(model)
     batch = [samples[place] for place in np.random.default_rng(0).permutation(len(samples))[:BATCH]]
-    inputs = predictor.inputs(np.stack([predictor.views(s.path)[0].pixels for s in batch]))
+    inputs = predictor.inputs(np.stack([predictor.leaves_in(s.path)[0].pixels for s in batch]))
     labels = [DataSample().set_gt_label(model.card.classes.index(s.label)) for s in batch]
     model.train()
     losses, norms = model.loss(inputs, labels), {}

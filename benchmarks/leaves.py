@@ -11,24 +11,24 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from benchmarks.leaf_sets import SETS, Fitted, add_options, features_of, in_test_split, only
+from benchmarks.leaf_sets import SETS, Fitted, add_options, features_of, in_test_split
 from benchmarks.study import paired_interval
 from benchmarks.tables import print_table
-from gaeor_mm.collection.feature_set import FeatureSet
+from gaeor_mm.collection.gallery import Gallery
 from gaeor_mm.leaves.cutting import working_copy
 from gaeor_mm.leaves.finding import find_leaves
 from gaeor_mm.scans.reader import read_catalog
 from gaeor_mm.utils.memory import reuse_freed_memory
 
 
-def hits(features: FeatureSet) -> tuple[np.ndarray, list[str]]:
+def hits(features: Gallery) -> tuple[np.ndarray, list[str]]:
     """100 for each right image, with its class: on the test split, or else fold by fold."""
     if (tested := in_test_split(features)).any():
-        test = only(features, tested)
-        return Fitted(only(features, ~tested)).hits(test), [s.label for s in test.samples]
+        test = features.select(tested)
+        return Fitted(features.select(~tested)).hits(test), [s.label for s in test.samples]
     fold, right = features.folds.fold, np.zeros(len(features.samples))
     for held in (fold == number for number in range(fold.max() + 1)):
-        right[held] = Fitted(only(features, ~held)).hits(only(features, held))
+        right[held] = Fitted(features.select(~held)).hits(features.select(held))
     return right, [sample.label for sample in features.samples]
 
 
@@ -63,8 +63,8 @@ def moved(data: Path) -> list[list[str]]:
                 features_of(data, leaves),
                 features_of(Path(folder), leaves),
             )
-            test = only(features, in_test_split(features))
-            model = Fitted(only(features, ~in_test_split(features)))
+            test = features.select(in_test_split(features))
+            model = Fitted(features.select(~in_test_split(features)))
             order = sorted(range(len(test.samples)), key=lambda n: test.samples[n][1::-1])
             name, truths = (
                 "Cut-out leaves" if leaves else "Whole images",

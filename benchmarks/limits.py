@@ -14,15 +14,17 @@ from PIL import Image
 
 from benchmarks.speed import apart
 from benchmarks.tables import print_table
+from gaeor_mm import apis
 from gaeor_mm.collection import audit as collection
-from gaeor_mm.collection.extractors import pretrained_extractor
-from gaeor_mm.collection.feature_set import FeatureSet
-from gaeor_mm.collection.fitting import finish, validate
-from gaeor_mm.evaluation.summary import result
+from gaeor_mm.collection.collection import Collection
+from gaeor_mm.collection.gallery import Gallery
+from gaeor_mm.collection.head import Head
+from gaeor_mm.evaluation.summary import cross_validated, result
 from gaeor_mm.pages.audit import render_audit
 from gaeor_mm.scans.catalog import Catalog, Sample
 from gaeor_mm.scans.fingerprints import LENGTH, fingerprint, same_picture
-from gaeor_mm.weights.model_file import save_model
+from gaeor_mm.weights.collection_file import card_of, save_collection
+from gaeor_mm.weights.extractors import pretrained_extractor
 
 Work = Callable[[], object]
 WIDTHS = tuple(width for width in (96, 192, 384, 384, 384, 768) for _ in range(3))  # the default's
@@ -35,7 +37,7 @@ def alike(count: int) -> np.ndarray:
     return (rng.normal(0, 50, LENGTH) + ways).astype(np.float16)
 
 
-def generated_features(classes: int) -> FeatureSet:
+def generated_features(classes: int) -> Gallery:
     """Three leaves of each class."""
     vectors = torch.empty(3 * classes, sum(WIDTHS), dtype=torch.float16)
     for part in vectors.split(300):
@@ -44,17 +46,32 @@ def generated_features(classes: int) -> FeatureSet:
     names = tuple(f"class {number}" for number in range(classes))
     samples = [Sample(f"{n}.jpg", names[n // 3]) for n in range(len(vectors))]
     prints = np.random.default_rng(0).normal(0, 50, (len(vectors), LENGTH)).astype(np.float16)
-    return FeatureSet(vectors, torch.arange(len(vectors)), WIDTHS, samples, prints, names)
+    return Gallery(
+        vectors,
+        torch.arange(len(vectors)),
+        WIDTHS,
+        samples,
+        prints,
+        np.zeros(len(samples), bool),
+        tuple(sorted(names)),
+    )
 
 
 def fitting(folder: Path, classes: int) -> Work:
     features, extractor = generated_features(classes), pretrained_extractor(leaves=True)
 
     def work() -> None:
-        model = finish(extractor, features, validate(features), "fit")
-        save_model(model, model.card, folder / "model.safetensors", features.as_gallery())
+        fitted = Collection.fit(extractor, features)
+        save_collection(fitted, card_of(fitted, "fit"), folder / "model.safetensors")
 
     return work
+
+
+def editing(folder: Path, classes: int) -> Work:
+    fitting(folder, classes)()
+    out = folder / "edited.safetensors"
+    out.unlink(missing_ok=True)
+    return partial(apis.edit, folder / "model.safetensors", out, {"class 1": "class 2"}, "class 3")
 
 
 def auditing(folder: Path, classes: int) -> Work:
@@ -62,9 +79,11 @@ def auditing(folder: Path, classes: int) -> Work:
     catalog = Catalog(folder, features.samples)
 
     def work() -> None:
-        found = validate(features)
-        similarities = collection.class_similarities(features, found.shares)
-        scores = result(found.scored(features.samples), features.classes, catalog, [])
+        found = Head().fit(features)
+        similarities = collection.class_similarities(found)
+        scores = result(
+            cross_validated(features.samples, found.out_of_fold), features.classes, catalog, []
+        )
         suspects = collection.suspects(features, found.held)
         pairs = collection.look_alikes(similarities, features.classes)
         collection.principal_components(features)
@@ -101,6 +120,7 @@ def main() -> None:
     args = parser.parse_args()
     works: dict[str, Callable[[Path], Work]] = {
         "`fit` or `add`, from the features of 1,938 classes": partial(fitting, classes=1938),
+        "`edit`, from file to file": partial(editing, classes=1938),
         "`audit`, likewise": partial(auditing, classes=1938),
         "`fit` or `add`, from the features of 20,000 classes": partial(fitting, classes=20_000),
         "Finding copies among 10,000 pictures": partial(finding_copies, count=10_000),

@@ -27,7 +27,7 @@ from gaeor_mm.scans.fingerprints import fingerprint
 from gaeor_mm.scans.generated import cultivar_forms, draw_leaf, generate_leaves
 from gaeor_mm.scans.preprocess import Preprocess
 from gaeor_mm.scans.reader import read_catalog
-from gaeor_mm.weights.default_model import SIDE
+from gaeor_mm.weights.extractors import SIDE
 
 GAEOR = str(Path(sys.executable).with_name("gaeor"))
 TIMM = [sys.executable, str(Path(__file__).with_name("plain_timm.py"))]

@@ -7,7 +7,7 @@ from gaeor_mm.utils.files import CONFIGS
 
 LOCATIONS = {
     "MODELS": "gaeor_mm.models",
-    "WEIGHT_INITIALIZERS": "gaeor_mm.weights.pretrained",
+    "WEIGHT_INITIALIZERS": "gaeor_mm.engine.initialisers",
     "DATASETS": "gaeor_mm.datasets",
     "TRANSFORMS": "gaeor_mm.datasets",
     "DATA_SAMPLERS": "gaeor_mm.datasets",

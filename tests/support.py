@@ -9,7 +9,6 @@ import socket
 import subprocess
 import sys
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import torch
@@ -18,8 +17,9 @@ from PIL import Image
 from safetensors.torch import load_file
 
 from gaeor_mm import apis
-from gaeor_mm.collection.extractors import pretrained_extractor
+from gaeor_mm.collection.extractor import Spec
 from gaeor_mm.errors import DownloadError
+from gaeor_mm.weights.extractors import IMAGENET, PRESETS, build_extractor
 from gaeor_mm.weights.model_file import build_model
 
 ROOT = Path(__file__).parent.parent
@@ -77,8 +77,9 @@ def tiny_model(config, **options):
 
 def random_extractor():
     """What `gaeor fit` reads leaves with, without its download."""
-    with mock.patch("gaeor_mm.collection.extractors.load_backbone"):
-        return pretrained_extractor(leaves=True)
+    backbone, side = PRESETS[True]["convnext"]
+    pipeline = [dict(type="LoadScan", size=side, leaves=True, masked=True, draft=True)]
+    return build_extractor(Spec(backbone, IMAGENET, 2, True, pipeline))
 
 
 def labelled(*labels):

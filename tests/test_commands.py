@@ -16,7 +16,7 @@ from support import ROOT, finish, noise, start, table
 from gaeor_mm import apis
 from gaeor_mm.inference.evidence import gather_evidence
 from gaeor_mm.inference.in_onnx import OnnxPredictor
-from gaeor_mm.inference.opening import open_in_torch
+from gaeor_mm.inference.opening import open_model
 from gaeor_mm.inference.quantising import quantise
 from gaeor_mm.models.saliency import ground_contrast
 
@@ -29,7 +29,7 @@ def probabilities(model, paths):
 
 
 def evidence(predictor, path):
-    return gather_evidence(predictor, predictor.views(path)[0].pixels, 0)
+    return gather_evidence(predictor, predictor.leaves_in(path)[0].pixels, 0)
 
 
 class Page(HTMLParser):
@@ -194,13 +194,13 @@ def test_explain_draws_each_image_under_its_own_name(any_run, leaves, tmp_path):
 
 def test_the_drawn_parts_and_anchor_are_the_models(gaeor_run, transfg_run, leaves):
     path = str(leaves / "test/cultivar_01/4.png")
-    seen = evidence(open_in_torch(transfg_run["model"]), path)
+    seen = evidence(open_model(transfg_run["model"]), path)
     assert seen.attention.shape == (4, 4) and seen.attention_extent == (2, 50)
-    predictor = open_in_torch(transfg_run["model"])
+    predictor = open_model(transfg_run["model"])
     selected = predictor.model.encode(predictor.inputs(seen.pixels[None])).selected[0, 1:]
     assert {1 + (y - 8) / 12 * 4 + (x - 8) / 12 for x, y, _ in seen.parts} == set(selected.tolist())
 
-    predictor = open_in_torch(gaeor_run["model"])
+    predictor = open_model(gaeor_run["model"])
     seen = evidence(predictor, path)
     inputs = predictor.inputs(seen.pixels[None])
     warped = predictor.model.sda(inputs, predictor.model.backbone(inputs)[-1]).images
@@ -225,7 +225,7 @@ def test_joined_backbones_refit_explain_and_export(leaves, tmp_path):
         leaves / "test/cultivar_01/4.png",
     )
     model = apis.fit(leaves, tmp_path / "m.safetensors", base=base)["model"]
-    assert evidence(open_in_torch(model), str(path)).occlusion.std() > 0
+    assert evidence(open_model(model), str(path)).occlusion.std() > 0
     out = apis.export(model, tmp_path / "m.onnx")["model"]
     assert np.allclose(probabilities(out, leaves), probabilities(model, leaves), atol=1e-4)
 

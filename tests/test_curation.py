@@ -16,7 +16,7 @@ from support import start, table
 
 from gaeor_mm import apis
 from gaeor_mm.errors import InputError
-from gaeor_mm.inference.opening import open_predictor
+from gaeor_mm.inference.opening import open_model
 from gaeor_mm.web import page
 
 NAMES = [f"cultivar_0{n}" for n in range(1, 7)]
@@ -157,7 +157,7 @@ def test_adding_equals_fitting_everything_and_needs_no_old_image(gaeor_run, coll
 
 def test_the_page_answers_photos_and_serves_nothing_else(model, collection, stranger, monkeypatch):
     monkeypatch.setattr(page, "MOST_BYTES", 2**20)
-    client = page.make_app(open_predictor(model), "Vines", "127.0.0.1").test_client()
+    client = page.make_app(open_model(model), "Vines", "127.0.0.1").test_client()
 
     def send(*photos):
         return client.post(

@@ -10,8 +10,7 @@ from support import random_extractor, tiny_model
 from torch._subclasses import FakeTensorMode
 
 from benchmarks import contenders
-from gaeor_mm.collection.default_network import WIDTHS
-from gaeor_mm.inference.pooled import GPU_VIEWS, PooledPredictor
+from gaeor_mm.collection.extraction import GPU_VIEWS, Extraction
 
 pytestmark = pytest.mark.skipif(
     torch.cuda.is_available() or not torch.version.cuda, reason="needs CUDA's build and no GPU"
@@ -44,16 +43,16 @@ def test_the_default_model_runs_full_batches_in_half_precision(half):
     model, seen = random_extractor(), []
     model.backbone.stages[0][0].act.register_forward_hook(lambda *given: seen.append(given[2]))
     with FakeTensorMode(allow_non_fake_inputs=True):
-        predictor = PooledPredictor(on_the_card(model))
+        predictor = Extraction(on_the_card(model))
 
         def shapes_only(pixels):
-            features = torch.cat(predictor._blocks(pixels), dim=1)
+            features = predictor._on_device(pixels)
             assert features.is_cuda and features.dtype == torch.float32
             return np.zeros(features.shape)
 
-        predictor._features = shapes_only
-        found = predictor._features_by_themselves(np.zeros((3, 288, 288, 3), np.uint8))
-    assert np.shape(found) == (3, sum(WIDTHS))
+        predictor._forward = shapes_only
+        found = predictor.vectors(np.zeros((3, 288, 288, 3), np.uint8))
+    assert np.shape(found) == (3, 3 * sum(model.backbone.widths))
     assert [(len(maps), maps.dtype) for maps in seen] == [(GPU_VIEWS, half)]
 
 

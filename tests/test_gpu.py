@@ -15,7 +15,7 @@ from support import (
 )
 
 from gaeor_mm import apis
-from gaeor_mm.inference.pooled import PooledPredictor
+from gaeor_mm.collection.extraction import Extraction
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 MODELS = ["gaeor_swint_custom", "transfg_vitb_224"]
@@ -69,9 +69,9 @@ def test_nccl_on_the_gpus_there_are(swin_config, leaves, tmp_path):
 def test_the_default_model_gives_the_cpus_features_and_its_cache_the_same(leaves):
     torch.manual_seed(0)
     paths, model = [str(path) for path in sorted(leaves.rglob("*.png"))], random_extractor()
-    on_cpu = np.concatenate(list(PooledPredictor(model).features_of(paths, "")))
-    predictor = PooledPredictor(model.cuda())
-    alone = next(predictor._afresh(paths[-1:], "", predictor.views))
-    first, again = (np.concatenate(list(predictor.features_of(paths, ""))) for _ in range(2))
+    on_cpu = np.concatenate([seen.rows for seen in Extraction(model).cached(paths, "")])
+    on_gpu = Extraction(model.cuda())
+    alone = next(on_gpu.afresh(paths[-1:], "")).rows
+    first, again = (np.concatenate([s.rows for s in on_gpu.cached(paths, "")]) for _ in range(2))
     assert np.array_equal(first, again) and np.array_equal(first[-1:], alone)
     assert np.linalg.norm(first - on_cpu) < 0.02 * np.linalg.norm(on_cpu)

@@ -158,8 +158,7 @@ def test_the_cache_notices_a_change_that_keeps_size_and_date(scan):
 
 def test_the_cache_survives_a_damaged_entry_and_an_unwritable_folder(scan, tmp_path, monkeypatch):
     assert_as_uncached(scan)
-    (entry,) = (path for path in (tmp_path / "cache").rglob("*") if path.is_file())
-    os.truncate(entry, 100)
+    os.truncate(tmp_path / "cache/gaeor_mm/arrays/cache.db", 100)
     assert_as_uncached(scan)
     monkeypatch.setenv("XDG_CACHE_HOME", str(scan))
     assert_as_uncached(scan)

@@ -171,7 +171,7 @@ def test_predict_pools_a_sheets_leaves_or_gives_each(gaeor, leaf_model, collecti
     mixed = side_by_side([test / f"cultivar_0{n}/5.png" for n in (3, 1)], tmp_path / "mixed.png")
     Image.new("RGB", (99, 99), (246, 246, 242)).save(tmp_path / "blank.png")
     pooled, blank = apis.predict(model, [same, tmp_path / "blank.png"])
-    assert (pooled.labels[0], len(pooled.views)) == ("cultivar_02", 3)
+    assert (pooled.labels[0], len(pooled.leaves)) == ("cultivar_02", 3)
     assert "no leaf" in blank.error and not blank.labels
     gaeor("predict", model, mixed, "--by", "leaf", "--out", tmp_path / "p.csv")
     found = [(r["label"], r["leaf"], int(r["left"]) // 200) for r in table(tmp_path / "p.csv")]

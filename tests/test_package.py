@@ -10,32 +10,40 @@ from support import ROOT, SWIN, finish, metrics, start, write_config
 
 # Each part may import those before it.
 LAYERS = [
-    *("errors", "utils", "compat", "scans", "evaluation", "networks", "models", "datasets"),
-    *(
-        "weights",
-        "inference",
-        "features",
-        "visualization",
-        "engine",
-        "registration",
-        "web",
-        "apis",
-        "cli",
-    ),
+    *("errors", "utils", "compat", "leaves", "scans", "evaluation", "collection", "weights"),
+    *("models", "datasets", "inference", "pages", "engine", "registration", "apis", "web", "cli"),
 ]
 
 
-def test_imports_run_one_way():
+def imports_of(path, as_it_loads=False):
+    tree = ast.parse(path.read_text(encoding="utf-8"))
+    for node in tree.body if as_it_loads else ast.walk(tree):
+        if isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{name.name}" for name in node.names)
+        elif isinstance(node, ast.Import):
+            yield from (name.name for name in node.names)
+
+
+def modules():
     for path in (ROOT / "gaeor_mm").glob("**/*.py"):
         layer = path.relative_to(ROOT / "gaeor_mm").parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if (
-                isinstance(node, ast.ImportFrom)
-                and node.module.startswith("gaeor_mm")
-                and layer != "__init__"
-            ):
-                for used in node.module.split(".")[1:2] or [name.name for name in node.names]:
-                    assert LAYERS.index(used) <= LAYERS.index(layer), f"{path} imports {used}"
+        if layer != "__init__":
+            yield layer, path
+
+
+def test_imports_run_one_way():
+    for layer, path in modules():
+        for package, used, *_ in (f"{name}.".split(".") for name in imports_of(path)):
+            if package == "gaeor_mm" and (path.name, used) != ("__init__.py", "web"):  # apis.serve
+                assert LAYERS.index(used) <= LAYERS.index(layer), f"{path} imports {used}"
+
+
+def test_only_the_papers_import_openmmlab_as_they_load():
+    for layer, path in modules():
+        if layer not in ("models", "datasets", "engine", "compat") and path.name != "running.py":
+            assert not [
+                name for name in imports_of(path, True) if name.startswith(("mmc", "mme", "mmp"))
+            ], path
 
 
 def test_the_wheel_holds_everything_and_trains_from_another_folder(leaves, tmp_path):

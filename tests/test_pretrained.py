@@ -12,9 +12,10 @@ from safetensors.torch import save_file
 from support import finish, labelled, scramble, start
 
 from gaeor_mm import apis
-from gaeor_mm.collection.extractors import PRESETS, SOURCES, pretrained_extractor
+from gaeor_mm.collection.pooling import normed_cells
 from gaeor_mm.errors import InputError
 from gaeor_mm.models import FusedSwin, FusedViT, MapConvNeXt
+from gaeor_mm.weights.extractors import PRESETS, SOURCES, pretrained_extractor
 from gaeor_mm.weights.hub import REVISIONS
 from gaeor_mm.weights.model_file import build_model
 from gaeor_mm.weights.pretrained import load_backbone, locate
@@ -62,8 +63,7 @@ def test_the_default_extractor_joins_timms_convnext_and_dinov2():
     *maps, token = pretrained_extractor().backbone(images)
     theirs = timm.create_model("convnext_tiny.fb_in22k", pretrained=True, features_only=True).eval()
     for ours, raw in zip(maps, theirs(images), strict=True):
-        expected = torch.layer_norm(raw.movedim(1, 3), raw.shape[1:2], eps=1e-6)
-        torch.testing.assert_close(ours.movedim(1, 3), expected, atol=1e-4, rtol=0)
+        torch.testing.assert_close(normed_cells(ours), normed_cells(raw), atol=1e-4, rtol=0)
     torch.testing.assert_close(token, pretrained_extractor("dinov2").backbone(images)[-1])
 
 
@@ -82,9 +82,9 @@ def test_local_weights_choose_the_backbone_in_any_order(monkeypatch):
     files = {name: locate(source) for name, source in SOURCES.items()}
     monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", None)
     for name, file in files.items():
-        assert pretrained_extractor(None, [file]).card.model["backbone"] == PRESETS[False][name][0]
+        assert pretrained_extractor(None, [file]).spec.backbone == PRESETS[False][name][0]
     both = pretrained_extractor(None, [files["dinov2"], files["convnext"]])
-    assert both.card.model["backbone"] == PRESETS[False]["convnext+dinov2"][0]
+    assert both.spec.backbone == PRESETS[False]["convnext+dinov2"][0]
     for name, given, named in [
         ("swint", ["dinov2"], "is not the weights of swint"),
         (None, ["dinov2", "dinov2"], "each network once"),

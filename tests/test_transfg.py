@@ -7,7 +7,7 @@ from support import labelled, scramble, tiny_model
 from benchmarks.plain_transfg import PlainTransFG
 from gaeor_mm import apis
 from gaeor_mm.models.necks.part_selection import push_back
-from gaeor_mm.weights.layouts import classifier_state
+from gaeor_mm.weights.layouts import classifier_state, resized_positions
 
 
 def twins(size=56, stride=12, **options):
@@ -61,7 +61,8 @@ def test_overlapping_patches_follow_eq_1(size, tokens):
 
 def test_positions_are_resized_linearly_with_corners_aligned():
     table = torch.randn(1, 197, 2)
-    resized = tiny_model("transfg_vitb_custom").backbone.resize_positions(table, (14, 14), (37, 37))
+    mode = tiny_model("transfg_vitb_custom").backbone.interpolate_mode
+    resized = resized_positions(table, (37, 37), mode)
     expected = ndimage.zoom(table[0, 1:].view(14, 14, 2).numpy(), (37 / 14, 37 / 14, 1), order=1)
     torch.testing.assert_close(
         resized[0, 1:], torch.tensor(expected).flatten(0, 1), atol=1e-4, rtol=0

@@ -1,48 +1,32 @@
 """New classes, or more leaves of known ones, without the old images."""
 
+import numpy as np
 from typing_extensions import Unpack
 
-from gaeor_mm.apis.fitting import MODEL_SUFFIXES, solve_and_score
+from gaeor_mm.apis.fitting import save_and_score
+from gaeor_mm.collection.collection import Collection
 from gaeor_mm.collection.extraction import extract
-from gaeor_mm.collection.feature_set import FeatureSet
 from gaeor_mm.errors import InputError, listing
 from gaeor_mm.evaluation.summary import Result
-from gaeor_mm.scans.catalog import Catalog, Choices, Sample, bare_name
+from gaeor_mm.inference.in_collection import CollectionPredictor
+from gaeor_mm.scans.catalog import Choices, Sample, bare_name
 from gaeor_mm.scans.checks import check_catalog
 from gaeor_mm.scans.reader import read_catalog
 from gaeor_mm.utils.devices import choose_device
 from gaeor_mm.utils.files import PathLike
-from gaeor_mm.utils.outputs import require_output
-from gaeor_mm.weights.card import ModelCard, model_made_by
-from gaeor_mm.weights.model_file import model_in
+from gaeor_mm.weights.collection_file import collection_in
+from gaeor_mm.weights.replacing import require_model_output, require_no_picture_lost
 from gaeor_mm.weights.stored import read_stored
 
 
-def _against_the_model(
-    catalog: Catalog, card: ModelCard
-) -> tuple[list[Sample], list[str], list[str]]:
-    """The training images that are new to the model, with any problems and notes."""
-    spellings = {bare_name(name): name for name in card.classes}
-    problems = [
-        f"the class {name!r} may be the model's {theirs!r}, spelled another way"
-        for name in set(catalog.classes) - set(card.classes)
+def _spelled_otherwise(names: set[str], known: set[str]) -> list[str]:
+    spellings = {bare_name(name): name for name in known}
+    return [
+        f"the class {name!r} may be the model's {theirs!r}, spelled another way; to change the "
+        "model's spelling, use `gaeor edit --rename`"
+        for name in sorted(names - known)
         if (theirs := spellings.get(bare_name(name)))
     ]
-    new: list[Sample] = []
-    known: list[Sample] = []
-    for sample in catalog.training:
-        labels = {
-            card.classes[card.out_of_fold["label"][n]] for n in card.fitted_on.places(sample.path)
-        }
-        if labels and sample.label not in labels:
-            name = catalog.short(sample.path)
-            problems.append(f"{name} ({sample.label}) is in the model as {listing(sorted(labels))}")
-        (known if sample.label in labels else new).append(sample)
-    names = listing(catalog.short(sample.path) for sample in known)
-    notes = (
-        [f"passed over images that the model has already ({len(known)}): {names}"] if known else []
-    )
-    return new, problems, notes
 
 
 def add(
@@ -53,34 +37,54 @@ def add(
     device: str | None = None,
     **choices: Unpack[Choices],
 ) -> Result:
-    """Fit again, to the new ``data`` and the features that a model from ``fit`` or ``add`` keeps.
+    """Fit again, to new images and to the features that a model keeps, and return the score.
 
     Args:
+        model: A model file from ``fit``, ``add`` or ``edit``.
+        data: The new images, laid out as for ``fit``.
+        out: The model file to write.
         strict: Stop at the problems that ``check`` finds, and at clashes with the model.
+        device: By default, a GPU if there is one.
+        **choices: How to read the data, where it leaves a doubt.
     """
-    out = require_output(out, MODEL_SUFFIXES, model_made_by("add"), [data, model])
-    catalog, stored = read_catalog(data, choices), read_stored(model)
-    if not len(stored.card.out_of_fold):
-        raise InputError(
-            f"{model}: keeps no features of its images, as it is fine-tuned or of an earlier "
-            "release; run `gaeor fit --base` with it on all the images once, and add to that"
-        )
-    extractor = model_in(stored).to(choose_device(device))
-    card, old = stored.card, FeatureSet.from_gallery(stored, extractor.neck.widths)
-    findings = check_catalog(catalog, learned=card.classes)
+    out = require_model_output(out, "add", [data, model])
+    catalog = read_catalog(data, choices)
+    stored = read_stored(model)
+    collection = collection_in(stored)
+    extractor, old, _ = collection
+    extractor.to(choose_device(device))
+    findings = check_catalog(catalog, learned=old.classes)
     findings.require(strict=False)
-    new, problems, notes = _against_the_model(catalog, card)
-    findings.problems.extend(problems)
+    require_no_picture_lost(out, findings, [stored.card])
+
+    findings.problems.extend(_spelled_otherwise(set(catalog.classes), set(old.classes)))
+    predictor = CollectionPredictor(collection, stored.card)
+    new: list[Sample] = []
+    known: list[str] = []
+    kept = np.ones(len(old.samples), bool)
+    for sample in catalog.training:
+        places = predictor.learned_places(sample.path)
+        labels = {old.samples[place].label for place in places if old.leaf_counts[place]}
+        if sample.label in labels:
+            known.append(catalog.short(sample.path))
+            continue
+        if labels:
+            findings.problems.append(
+                f"{catalog.short(sample.path)} ({sample.label}) is in the model as "
+                f"{listing(sorted(labels))}; to correct the model, use `gaeor edit --relabel`"
+            )
+        kept[places] = old.leaf_counts[places] > 0  # One that had no leaf gets another look.
+        new.append(sample)
     findings.require(strict)
     if not new:
         raise InputError(f"{data}: has no training image that the model lacks")
 
     added, passed_over = extract(extractor, findings, new)
-    features, notes = old.joined(added), notes + passed_over
-    classes = len(features.classes) - len(old.classes)
-    notes.append(f"added {len(new)} images and {classes} classes")
-    was_tuned = card.tuned_on.has_prints(old.fingerprints)
-    if card.tuned_on.digests:  # These can't be matched now, but their images were never scored.
-        was_tuned |= card.out_of_fold["rank"] < 0
-    tuned = [*was_tuned.tolist(), *card.tuned_on.among(new)]
-    return solve_and_score(extractor, features, tuned, findings, out, "add", notes)
+    gallery = old.select(kept).join(added)
+    notes = [*findings.problems, *findings.notes, *passed_over]
+    if known:
+        notes.append(
+            f"passed over images that the model has already ({len(known)}): {listing(known)}"
+        )
+    notes.append(f"added {len(new)} images and {len(gallery.classes) - len(old.classes)} classes")
+    return save_and_score(Collection.fit(extractor, gallery), "add", out, catalog, notes)

@@ -3,15 +3,15 @@
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 from typing_extensions import Unpack
 
-from gaeor_mm.collection import audit as collection
+from gaeor_mm.collection import audit as auditing
 from gaeor_mm.collection.audit import LookAlike, Suspect
-from gaeor_mm.collection.extraction import background_score, extract, finds_leaves
-from gaeor_mm.collection.extractors import pretrained_extractor
-from gaeor_mm.collection.feature_set import FeatureSet
-from gaeor_mm.collection.fitting import validate
-from gaeor_mm.evaluation.summary import Result, result
+from gaeor_mm.collection.collection import Collection
+from gaeor_mm.collection.extraction import extract, finds_leaves
+from gaeor_mm.collection.gallery import Gallery
+from gaeor_mm.evaluation.summary import Result, cross_validated, result
 from gaeor_mm.pages.audit import render_audit
 from gaeor_mm.pages.html import page_of
 from gaeor_mm.scans.catalog import Catalog, Choices
@@ -21,6 +21,7 @@ from gaeor_mm.scans.tables import table_starting, write_table
 from gaeor_mm.utils.devices import choose_device
 from gaeor_mm.utils.files import PathLike, write_text
 from gaeor_mm.utils.outputs import require_output
+from gaeor_mm.weights.extractors import pretrained_extractor
 
 _TABLES = {
     "suspects.csv": ("path", "label", "suggested", "margin"),
@@ -30,6 +31,8 @@ _TABLES = {
 
 
 class Audit(NamedTuple):
+    """What an audit found."""
+
     scores: Result  # cross-validated, with the checks' problems among its notes
     background: float | None  # the top-1 with the leaves painted out; None for whole images
     suspects: list[Suspect]  # every image that could be held out, the most doubtful first
@@ -38,18 +41,20 @@ class Audit(NamedTuple):
 
     @property
     def doubted(self) -> int:
+        """How many images are more like another class than their own."""
         return sum(suspect.margin > 0 for suspect in self.suspects)
 
 
-def _write_features(path: Path, features: FeatureSet, catalog: Catalog) -> None:
-    components, images = collection.principal_components(features), features.images.tolist()
-    header = [*_TABLES[path.name], *(f"pc{n + 1}" for n in range(components.shape[1]))]
-    rows, leaf = [], 0
-    for place, image in enumerate(images):
-        leaf = leaf + 1 if place and images[place - 1] == image else 1
-        sample, values = catalog.samples[image], components[place].astype(float).round(3).tolist()
-        rows.append([sample.path, sample.label, sample.group, leaf, *values])
-    write_table(path, header, rows)
+def _write_features(path: Path, gallery: Gallery, catalog: Catalog) -> None:
+    """Write a row for each leaf of a gallery that has the catalog's images, in its order."""
+    components = auditing.principal_components(gallery).astype(float).round(3).tolist()
+    header = [*_TABLES[path.name], *(f"pc{n + 1}" for n in range(len(components[0])))]
+    leaves = [
+        [sample.path, sample.label, sample.group, leaf + 1]
+        for sample, count in zip(catalog.samples, gallery.leaf_counts)
+        for leaf in range(count)
+    ]
+    write_table(path, header, ([*leaf, *values] for leaf, values in zip(leaves, components)))
 
 
 def audit(
@@ -61,9 +66,12 @@ def audit(
     device: str | None = None,
     **choices: Unpack[Choices],
 ) -> Audit:
-    """Write ``audit.html`` and its three tables to the folder ``out``, from all of the images.
+    """Write ``audit.html`` and its tables, from all of the images, and return what it found.
 
-    The other arguments are those of ``fit``.
+    Args:
+        data: Class folders, a table or a benchmark's folder.
+        out: The folder to write to.
+        backbone: As for ``fit``, as are the rest.
     """
     folder = Path(out).expanduser()
     page = require_output(folder / "audit.html", (".html",), page_of("audit"))
@@ -72,33 +80,32 @@ def audit(
     catalog = read_catalog(data, choices)
     catalog.samples = [sample._replace(split="") for sample in catalog.samples]
     require_trainable(catalog)
-    device, findings = choose_device(device), check_catalog(catalog)
+    device = choose_device(device)
+    findings = check_catalog(catalog)
     findings.require(strict=False)
 
-    leaves, notes = finds_leaves(catalog.samples, whole_image)
+    leaves, decided = finds_leaves(catalog.samples, whole_image)
     extractor = pretrained_extractor(backbone, as_list(weights or []), leaves).to(device)
-    features, passed_over = extract(extractor, findings, catalog.samples)
-    found = validate(features)
-    notes = [*findings.problems, *findings.notes, *notes, *passed_over, *found.fold_notes]
-    scores = result(found.scored(features.samples), features.classes, catalog, notes)
+    as_read, passed_over = extract(extractor, findings, catalog.samples)
+    _, gallery, head = Collection.fit(extractor, as_read)
+    notes = [*findings.problems, *findings.notes, *decided, *passed_over, *head.fold_notes]
+    scored = cross_validated(gallery.samples, head.out_of_fold)
+    scores = result(scored, gallery.classes, catalog, notes)
     scores["cross_validated"] = True
-    similarities = collection.class_similarities(features, found.shares)
-    audited = Audit(
-        scores,
-        background_score(extractor, features) if leaves and scores["top1"] is not None else None,
-        collection.suspects(features, found.held),
-        collection.look_alikes(similarities, features.classes),
-        page,
-    )
+    similarities = auditing.class_similarities(head)
+    background = None
+    if leaves and scores["top1"] is not None:
+        background = auditing.background_score(extractor, gallery)
+    suspects = auditing.suspects(gallery, head.held)
+    look_alikes = auditing.look_alikes(similarities, gallery.classes)
 
-    rows = (
-        [s.sample.path, s.sample.label, s.suggested, round(s.margin, 4)] for s in audited.suspects
-    )
+    rows = ([s.sample.path, s.sample.label, s.suggested, round(s.margin, 4)] for s in suspects)
     write_table(folder / "suspects.csv", _TABLES["suspects.csv"], rows)
-    pairs = ([label, other, round(value, 4)] for label, other, value in audited.look_alikes)
+    pairs = ([label, other, round(value, 4)] for label, other, value in look_alikes)
     write_table(folder / "look_alikes.csv", _TABLES["look_alikes.csv"], pairs)
-    _write_features(folder / "features.csv", features, catalog)
-    usual = float(found.held.own.median()) if len(found.held.own) else None
-    text = render_audit(catalog, features.classes, similarities, leaves, usual, *audited[:4])
+    _write_features(folder / "features.csv", as_read, catalog)
+    usual = float(np.median(head.held.own)) if len(head.held.own) else None
+    audited = Audit(scores, background, suspects, look_alikes, page)
+    text = render_audit(catalog, gallery.classes, similarities, leaves, usual, *audited[:4])
     write_text(page, text)
     return audited

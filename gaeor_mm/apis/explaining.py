@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from gaeor_mm.errors import InputError
 from gaeor_mm.inference.evidence import gather_evidence
-from gaeor_mm.inference.opening import ModelSource, open_in_torch
+from gaeor_mm.inference.opening import ModelSource, open_model
 from gaeor_mm.pages.figures import SOFTWARE, draw_evidence
 from gaeor_mm.scans.paths import EXPLAINED, distinct_stems
 from gaeor_mm.scans.reader import Paths, read_images
@@ -40,21 +40,24 @@ def explain(
         require_output(Path(out, stem + EXPLAINED), (".png",), holding(SOFTWARE))
         for stem in distinct_stems(images)
     ]
-    predictor, results = open_in_torch(model, device), Explanations()
+    predictor = open_model(model, device)
+    results = Explanations()
     results.notes = catalog.notes
-    for path, figure, looks in zip(images, figures, predictor.run(images)):
-        if isinstance(looks, InputError):
-            results.append(Explained(path, None, str(looks)))
+    for path, figure, seen in zip(images, figures, predictor.run(images)):
+        if isinstance(seen, InputError):
+            results.append(Explained(path, None, str(seen)))
             continue
-        said = predictor.answer([output for _, output in looks])
+        said = predictor.answer(predictor.outputs(seen.rows))
         label = int(said.probabilities.argmax())
         guess = f"{predictor.card.classes[label]} ({said.probabilities[label]:.0%})"
         title = f"like no known class; nearest is {guess}" if said.unfamiliar else guess
-        if path in predictor.card.trained_on:
+        if predictor.has_learned(path, seen):
             title += ", a picture that it trained on"
-        if len(looks) > _MOST_LEAVES:
-            title += f"; the first {_MOST_LEAVES} of {len(looks)} leaves"
-        rows = [gather_evidence(predictor, view.pixels, label) for view, _ in looks[:_MOST_LEAVES]]
+        if len(seen.leaves) > _MOST_LEAVES:
+            title += f"; the first {_MOST_LEAVES} of {len(seen.leaves)} leaves"
+        rows = [
+            gather_evidence(predictor, leaf.pixels, label) for leaf in seen.leaves[:_MOST_LEAVES]
+        ]
         draw_evidence(rows, f"{'/'.join(Path(path).parts[-2:])}: {title}", figure)
         results.append(Explained(path, figure))
     return results

@@ -15,13 +15,12 @@ from torch import Tensor, nn
 from gaeor_mm.errors import InputError
 from gaeor_mm.inference.in_onnx import NEEDS_EXTRA, OnnxPredictor, plain_preprocessing
 from gaeor_mm.inference.in_torch import TorchPredictor
-from gaeor_mm.inference.opening import ModelSource, open_in_torch
 from gaeor_mm.inference.predictor import Predictor
 from gaeor_mm.scans.generated import cultivar_forms, draw_leaf
 from gaeor_mm.utils.files import PathLike, whole_file
 from gaeor_mm.utils.outputs import holding, require_output
 from gaeor_mm.weights.card import KEY
-from gaeor_mm.weights.model_file import Model
+from gaeor_mm.weights.model_file import Model, load_model
 
 if TYPE_CHECKING:
     import onnx
@@ -59,14 +58,14 @@ class _WithEmbeddings(nn.Module):
 
 
 def _trace(predictor: TorchPredictor, side: int) -> "onnx.ModelProto":
-    pooling = predictor.card.calibration is not None  # Pooling leaves then needs their embeddings.
+    calibrated = predictor.card.calibration is not None  # Its answers need the embeddings too.
     example = predictor.inputs(np.zeros((2, side, side, 3), np.uint8))
     with torch.no_grad():
         program = torch.onnx.export(
-            _WithEmbeddings(predictor.model).eval() if pooling else predictor.model,
+            _WithEmbeddings(predictor.model).eval() if calibrated else predictor.model,
             (example,),
             input_names=["images"],
-            output_names=["logits", "embeddings"] if pooling else ["logits"],
+            output_names=["logits", "embeddings"] if calibrated else ["logits"],
             dynamic_shapes=({0: torch.export.Dim("batch")},),
             dynamo=True,
             verbose=False,
@@ -83,7 +82,7 @@ def _errors(reference: TorchPredictor, exported: OnnxPredictor) -> np.ndarray:
     """The error in each of a few generated leaves' logits, from their files, at two batch sizes."""
 
     def logits(predictor: Predictor, paths: list[str]) -> np.ndarray:
-        pixels = np.array([predictor.views(path)[0].pixels for path in paths])
+        pixels = np.array([predictor.leaves_in(path)[0].pixels for path in paths])
         return np.concatenate([predictor.logits(part) for part in (pixels[:3], pixels[3:])])
 
     rng = np.random.default_rng(0)
@@ -95,11 +94,12 @@ def _errors(reference: TorchPredictor, exported: OnnxPredictor) -> np.ndarray:
     return np.sqrt(((found - wanted) ** 2).mean(axis=1)) / (wanted.std() + 1e-6)
 
 
-def export(model: ModelSource, out: PathLike, int8: bool = False) -> Exported:
+def export(model: "PathLike | Model", out: PathLike, int8: bool = False) -> Exported:
     """Write an ONNX file that takes any number of ``images`` and gives their ``logits``.
 
     Args:
         model: A model file, or a model from ``load_model``.
+        out: The ``.onnx`` file to write.
         int8: Quantise the backbone's linear layers, for speed on a CPU.
     """
     out = require_output(out, (".onnx",), holding('"unfamiliar_below"'))
@@ -110,8 +110,9 @@ def export(model: ModelSource, out: PathLike, int8: bool = False) -> Exported:
         from gaeor_mm.inference.quantising import quantise
     except ImportError as error:
         raise InputError(NEEDS_EXTRA) from error
-    predictor = TorchPredictor(open_in_torch(model, "cpu").model)
-    card, steps = predictor.card, plain_preprocessing(predictor.card)
+    predictor = TorchPredictor(model if isinstance(model, nn.Module) else load_model(model))
+    card = predictor.card
+    steps = plain_preprocessing(card)
     with whole_file(out) as scratch, _quietly():
         graph = _trace(predictor, steps["center_crop"])
         graph = quantise(graph, scratch) if int8 else graph

@@ -7,7 +7,7 @@ from typing import Literal
 from typing_extensions import Unpack
 
 from gaeor_mm.errors import InputError
-from gaeor_mm.inference.opening import ModelSource, open_predictor
+from gaeor_mm.inference.opening import ModelSource, open_model
 from gaeor_mm.inference.predictions import Prediction, limits_of, predictions
 from gaeor_mm.inference.rows import as_table, is_predictions
 from gaeor_mm.scans.catalog import Catalog, Choices
@@ -18,7 +18,7 @@ from gaeor_mm.utils.outputs import require_output
 
 
 class Predictions(Iterator[Prediction]):
-    """Each is made as it is asked for, so memory stays flat.
+    """A model's answers, each made as it is asked for, so memory stays flat.
 
     Attributes:
         read: How any table was read.
@@ -26,7 +26,9 @@ class Predictions(Iterator[Prediction]):
     """
 
     def __init__(self, items: Iterator[Prediction], read: str, notes: list[str]) -> None:
-        self._items, self.read, self.notes = items, read, notes
+        self._items = items
+        self.read = read
+        self.notes = notes
 
     def __next__(self) -> Prediction:
         return next(self._items)
@@ -51,13 +53,16 @@ def predict(
     by: Literal["leaf", "image", "group"] = "image",
     **choices: Unpack[Choices],
 ) -> Predictions:
-    """One prediction for each image, pooled over its leaves.
+    """Return one prediction for each image, from all its leaves together.
 
     Args:
         model: A model file, an ONNX export, or a model from ``load_model``.
         paths: Images, folders to search for them, and tables that list them.
+        top_k: How many classes to name for each.
         batch_size: By default, what suits the model and the device.
+        device: By default, a GPU if there is one.
         by: ``"leaf"`` for one for each leaf, or ``"group"`` for one for each plant.
+        **choices: Which of a table's columns has the plants.
     """
     if top_k < 1 or (batch_size is not None and batch_size < 1):
         raise InputError("the top-k and the batch size must be at least 1")
@@ -66,7 +71,7 @@ def predict(
     catalog = read_images(paths, choices)
     if by == "group":
         _group_by_folder(catalog)
-    predictor = open_predictor(model, device)
+    predictor = open_model(model, device)
     if by == "leaf" and not predictor.card.preprocess.leaves:
         raise InputError("this model reads whole images; `gaeor fit` makes one that finds leaves")
     predictor.batch_size = batch_size or predictor.batch_size
@@ -75,6 +80,7 @@ def predict(
 
 
 def require_predictions_output(out: PathLike, inputs: Iterable[object] = ()) -> Path:
+    """Refuse a place for predictions that holds anything but our own, or is an input."""
     if Path(out).suffix.lower() != ".html":
         return require_output(out, (*TABLE_SUFFIXES, ".html"), is_predictions, inputs)
     from gaeor_mm.pages.html import page_of
@@ -83,8 +89,14 @@ def require_predictions_output(out: PathLike, inputs: Iterable[object] = ()) -> 
 
 
 def write_predictions(predictions: Iterable[Prediction], out: PathLike) -> int:
-    """Write a table or, to ``.html``, a picture sheet. Returns how many had an answer."""
-    out, answered = require_predictions_output(out), 0
+    """Write predictions, and return how many had an answer.
+
+    Args:
+        predictions: What ``predict`` gave.
+        out: A ``.csv``, ``.tsv`` or ``.xlsx`` table, or an ``.html`` page of pictures.
+    """
+    out = require_predictions_output(out)
+    answered = 0
 
     def counted() -> Iterator[Prediction]:
         nonlocal answered
@@ -97,7 +109,5 @@ def write_predictions(predictions: Iterable[Prediction], out: PathLike) -> int:
 
         write_text(out, render_sheet("predictions.html", "Predictions", counted()))
     else:
-        header, rows = as_table(counted())
-        if header:
-            write_table(out, header, rows)
+        write_table(out, *as_table(counted()))
     return answered

@@ -7,8 +7,9 @@ from typing_extensions import Unpack
 
 from gaeor_mm.errors import InputError, listing
 from gaeor_mm.evaluation.scores import Outcome
-from gaeor_mm.evaluation.summary import Result, result
-from gaeor_mm.inference.opening import ModelSource, name_of, open_predictor
+from gaeor_mm.evaluation.summary import Result, cross_validated, result
+from gaeor_mm.inference.opening import ModelSource, name_of, open_model
+from gaeor_mm.inference.predictor import Predictor
 from gaeor_mm.pages.html import page_of
 from gaeor_mm.pages.report import render_report
 from gaeor_mm.scans.catalog import Choices, Sample
@@ -17,12 +18,17 @@ from gaeor_mm.scans.learned import leave_out_seen
 from gaeor_mm.scans.reader import read_catalog
 from gaeor_mm.utils.files import PathLike, write_text
 from gaeor_mm.utils.outputs import require_output
-from gaeor_mm.weights.card import ModelCard, outcome_of
 
 
-def _out_of_fold(card: ModelCard, samples: Sequence[Sample]) -> list[tuple[Sample, Outcome]]:
-    rows = ((sample, card.held_out(sample.path, sample.label)) for sample in samples)
-    return [(sample, outcome_of(row)) for sample, row in rows if row is not None]
+def _out_of_fold(predictor: Predictor, samples: Sequence[Sample]) -> list[tuple[Sample, Outcome]]:
+    """Return what cross-validation said of the pictures that were fitted under these labels."""
+    card = predictor.card
+    scored = []
+    for sample in samples:
+        rows = card.out_of_fold[predictor.learned_places(sample.path)]
+        own = rows[(rows["label"] == card.classes.index(sample.label)) & (rows["rank"] >= 0)]
+        scored += cross_validated([sample], own)
+    return scored
 
 
 def report(
@@ -40,12 +46,17 @@ def report(
 
     Args:
         model: A model file, an ONNX export, or a model from ``load_model``.
+        data: Class folders, a table or a benchmark's folder.
+        out: The ``.html`` file to write.
         strict: Stop at the problems that ``check`` finds in the images to score.
+        device: By default, a GPU if there is one.
+        **choices: How to read the data, where it leaves a doubt.
     """
     out = require_output(out, (".html", ".htm"), page_of("report"))
     whole = read_catalog(data, choices)
-    predictor = open_predictor(model, device)
-    card, held_out = predictor.card, whole.split(whole.scored_split)
+    predictor = open_model(model, device)
+    card = predictor.card
+    held_out = whole.split(whole.scored_split)
     findings = check_catalog(replace(whole, samples=held_out or whole.samples))
     findings.require(strict)
     notes = findings.problems + findings.notes + torn_groups(whole)
@@ -60,11 +71,11 @@ def report(
             f"left out {count} images of classes that the model lacks: {listing(lacking, 50)}"
         )
 
-    fresh, left_out = leave_out_seen(whole, samples, card.trained_on)
+    fresh, left_out = leave_out_seen(whole, samples, predictor.has_learned)
     if fresh:
         scored = list(zip(fresh, predictor.outcomes(fresh)))
         notes += left_out
-    elif not held_out and (scored := _out_of_fold(card, samples)):
+    elif not held_out and (scored := _out_of_fold(predictor, samples)):
         notes += card.fold_notes
     else:
         raise InputError(f"{whole.source}: the model trained on every image that could score it")

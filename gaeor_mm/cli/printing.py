@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from gaeor_mm.evaluation.summary import Result
@@ -27,15 +27,26 @@ def print_failures(errors: list[str]) -> int:
     return 1 if errors else 0
 
 
+def print_table(rows: Sequence[Sequence[str]]) -> None:
+    """Print a column of names, and columns of numbers beside it."""
+    width = max(len(name) for name, *_ in rows)
+    for name, *cells in rows:
+        print(" ".join([name.ljust(width), *(f"{cell:>7}" for cell in cells)]).rstrip())
+
+
+def score_line(scores: Mapping[str, Any]) -> str:
+    """Return top-1 with its interval, top-5 and the number of images, in words."""
+    return (
+        f"Top-1 {scores['top1']:.1f}% (95% interval {scores['top1_low']:.1f} to "
+        f"{scores['top1_high']:.1f}), top-5 {scores['top5']:.1f}%, on {scores['images']} images"
+    )
+
+
 def print_result(result: Result) -> None:
     print_reading(result["read"], result["notes"])
     if result["top1"] is None:
         print("No score: the data has no images to hold out.")
     else:
-        print(
-            f"Top-1 {result['top1']:.1f}% (95% interval {result['top1_low']:.1f} to "
-            f"{result['top1_high']:.1f}), top-5 {result['top5']:.1f}%, on {result['images']} images"
-            + (", cross-validated" if result.get("cross_validated") else "")
-        )
+        print(score_line(result) + (", cross-validated" if result.get("cross_validated") else ""))
     if "model" in result:
         print(f"The model is in {result['model']}")

@@ -7,36 +7,17 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from gaeor_mm.collection.feature_set import FeatureSet
+from gaeor_mm.collection.gallery import Gallery
+from gaeor_mm.collection.whitening import BlockWhitening
 
 SHRINKAGE = 0.3  # towards a multiple of the identity
 CHUNK = 1024  # vectors at a time
 
 
-class Whitening(NamedTuple):
-    weight: Tensor  # (d, d)
-    bias: Tensor  # (d,)
-
-
-class Head(NamedTuple):
-    blocks: list[Whitening]
-    means: Tensor  # (K, D): a unit vector in each block, or 0 for a class without leaves
-
-    def units(self, vectors: Tensor) -> Tensor:
-        """(N, D) features, whitened to a unit vector in each block."""
-        parts = vectors.float().split([len(block.bias) for block in self.blocks], dim=1)
-        return torch.cat(
-            [F.normalize(F.linear(p, *block)) for p, block in zip(parts, self.blocks)], 1
-        )
-
-    def roots(self, shares: Tensor) -> Tensor:
-        """(D,) factors that weigh the blocks, and make ``units`` and ``means`` unit vectors."""
-        return shares.sqrt().repeat_interleave(torch.tensor([len(b.bias) for b in self.blocks]))
-
-
-def _fit_block(vectors: Tensor, labels: Tensor, classes: int) -> tuple[Whitening, Tensor]:
-    """The whitening of (N, d) float32 features, and the (K, d) class means after it."""
-    width, counts = vectors.shape[1], torch.bincount(labels, minlength=classes)[:, None]
+def _solve_block(vectors: Tensor, labels: Tensor, classes: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Return the weight and bias that whiten (N, d) features, and the (K, d) class means after."""
+    width = vectors.shape[1]
+    counts = torch.bincount(labels, minlength=classes)[:, None]
     spread, centre = torch.std_mean(vectors, dim=0)
     spread = spread.clamp_min(0.01 * spread.mean() + 1e-6)  # A constant holds only rounding.
     means = vectors.new_zeros(classes, width).index_add_(0, labels, vectors) / counts.clamp_min(1)
@@ -50,18 +31,50 @@ def _fit_block(vectors: Tensor, labels: Tensor, classes: int) -> tuple[Whitening
     root = torch.linalg.cholesky((1 - SHRINKAGE) * scatter + SHRINKAGE * isotropic)
     weight = torch.linalg.solve_triangular(root, torch.diag(1 / spread).double(), upper=False)
     weight = weight.float()
-    whitened = F.normalize((means - centre) @ weight.T, dim=1) * (counts > 0)
-    return Whitening(weight, -weight @ centre), whitened
+    return weight, -weight @ centre, F.normalize((means - centre) @ weight.T) * (counts > 0)
 
 
-def fit_head(features: FeatureSet, kept: Tensor | None = None) -> Head:
-    """Fit all the vectors, or those that are ``kept``, in time linear in their number."""
-    rows = torch.arange(len(features.vectors)) if kept is None else kept.nonzero()[:, 0]
-    labels, classes = features.labels[features.images[rows]], len(features.classes)
-    head = Head([], torch.empty(classes, sum(features.widths)))
-    columns = (whole.split(features.widths, dim=1) for whole in (features.vectors, head.means))
-    for vectors, means in zip(*columns):
-        whitening, whitened = _fit_block(vectors[rows].float(), labels, classes)
-        head.blocks.append(whitening)
-        means.copy_(whitened)
-    return head
+class Discriminant(NamedTuple):
+    """A whitening, and each class's mean after it."""
+
+    whitening: BlockWhitening
+    means: Tensor  # (K, D): a unit vector in each block, or 0 for a class without leaves
+
+    @classmethod
+    def solve(
+        cls, gallery: Gallery, shares: Tensor | None = None, kept: Tensor | None = None
+    ) -> "Discriminant":
+        """Fit a gallery, in time linear in its leaves.
+
+        Args:
+            gallery: The vectors and their labels.
+            shares: How much each block counts. By default, all count the same.
+            kept: Which of the vectors to fit. By default, all.
+        """
+        rows = torch.arange(len(gallery.vectors)) if kept is None else kept.nonzero()[:, 0]
+        labels = gallery.labels[gallery.images[rows]]
+        whitening = BlockWhitening(gallery.widths).requires_grad_(False)
+        if shares is not None:
+            whitening.shares.copy_(shares)
+        means = torch.empty(len(gallery.classes), sum(gallery.widths))
+        blocks = zip(gallery.vectors.split(gallery.widths, 1), means.split(gallery.widths, 1))
+        for layer, (vectors, own_means) in zip(whitening.blocks, blocks):
+            weight, bias, solved = _solve_block(vectors[rows].float(), labels, len(means))
+            layer.load_state_dict({"weight": weight, "bias": bias})
+            own_means.copy_(solved)
+        return cls(whitening, means)
+
+    def compare(self, units: Tensor, shares: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """Return the (N, K) cosines of ``whitening.units`` to the classes, and their embeddings.
+
+        Args:
+            units: (N, D), of single leaves or the mean of several.
+            shares: (N, blocks), to weigh the blocks by in place of the whitening's own.
+        """
+        roots = self.whitening.roots(shares)
+        embeddings = units * roots
+        return (embeddings * roots) @ self.means.T, embeddings
+
+    def class_vectors(self) -> Tensor:
+        """Return the (K, D) unit vectors whose products with an embedding are its cosines."""
+        return self.means * self.whitening.roots()

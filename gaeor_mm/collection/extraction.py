@@ -1,29 +1,32 @@
-"""From image files to a ``FeatureSet``."""
+"""An extractor at work on image files: on its device, in its precision, and from the cache."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from gaeor_mm.collection.extractors import extractor_from
-from gaeor_mm.collection.feature_set import FeatureSet, group_code
-from gaeor_mm.collection.validation import cross_validate
+from gaeor_mm.collection.extractor import Extractor, network_inputs
+from gaeor_mm.collection.gallery import Gallery, group_code
+from gaeor_mm.collection.workers import network_workers
 from gaeor_mm.errors import InputError, listing
-from gaeor_mm.inference.pooled import PooledPredictor, Reader
-from gaeor_mm.leaves.leaf import Leaf
+from gaeor_mm.scans.batching import BATCH, Reader, Seen, reader_of, through_network
 from gaeor_mm.scans.catalog import Sample
 from gaeor_mm.scans.checks import Findings
 from gaeor_mm.scans.preprocess import NoLeafError, are_leaves_on_a_ground
-from gaeor_mm.scans.sheets import background
-from gaeor_mm.weights.model_file import Model
+from gaeor_mm.utils import cache
+from gaeor_mm.utils.precision import half_precision, lowered
+from gaeor_mm.utils.threads import in_threads
 
+LARGE = 10_000_000  # parameters; a smaller backbone gains nothing from half precision or a cache
+GPU_VIEWS = 64  # in a batch
 _GROWTH = 1.25  # of the table of vectors, when the images have more leaves than it has rows
 
 
 def finds_leaves(samples: Sequence[Sample], whole_image: bool | None) -> tuple[bool, list[str]]:
-    """Whether to cut out leaves, with a note if the images decided it."""
+    """Return whether to cut out leaves, with a note if the images decided it and not the user."""
     if whole_image is not None:
         return not whole_image, []
     if are_leaves_on_a_ground([sample.path for sample in samples]):
@@ -31,62 +34,121 @@ def finds_leaves(samples: Sequence[Sample], whole_image: bool | None) -> tuple[b
     return False, ["the images are not leaves on a plain ground, so the model reads each one whole"]
 
 
-def _vectors(
-    predictor: PooledPredictor, paths: Sequence[str], reader: Reader | None = None
-) -> tuple[Tensor, Tensor, tuple[int, ...]]:
-    """A ``FeatureSet``'s vectors, images and widths."""
-    vectors = torch.empty(0, 0, dtype=torch.float16)
-    images: list[int] = []
-    for place, leaves in enumerate(predictor.features_of(paths, "Fitting", reader)):
-        if isinstance(leaves, NoLeafError):
-            continue
-        if isinstance(leaves, InputError):
-            raise leaves
-        for vector in torch.from_numpy(leaves):
-            if len(images) == len(vectors):
-                vectors.resize_(max(len(paths), int(_GROWTH * len(images)) + 1), len(vector))
-            vectors[len(images)] = vector
-            images.append(place)
-    widths = predictor.widths((reader or predictor.views)(paths[images[0]])[0]) if images else ()
-    return vectors[: len(images)], torch.tensor(images, dtype=torch.long), widths
+def _file_hash(path: str) -> str | None:
+    found = hashlib.sha256()
+    with suppress(OSError), open(path, "rb") as file:
+        while chunk := file.read(2**20):
+            found.update(chunk)
+        return found.hexdigest()[:32]
+    return None
+
+
+class Extraction:
+    """Runs an extractor, with a large backbone in half precision where that is faster.
+
+    Args:
+        extractor: It stays on its device.
+        read: A function of this package, to take the place of the extractor's pipeline.
+    """
+
+    def __init__(self, extractor: Extractor, read: Reader | None = None) -> None:
+        self.extractor = extractor
+        self.read = read or reader_of(extractor.spec.preprocess)
+        self.device = next(extractor.parameters()).device
+        self.large = sum(weight.numel() for weight in extractor.parameters()) > LARGE
+        self.dtype = half_precision(self.device.type) if self.large else None
+        self.network = lowered(extractor, self.dtype) if self.dtype else extractor
+        self.batch_size = BATCH
+        self.workers = None
+        if self.device.type == "cuda":
+            self.batch_size = GPU_VIEWS // extractor.spec.views
+        elif self.device.type == "cpu" and self.large:
+            self.workers = network_workers()
+
+    @torch.inference_mode()
+    def _on_device(self, pixels: np.ndarray) -> Tensor:
+        inputs = network_inputs(self.network, pixels)
+        with torch.autocast(self.device.type, self.dtype, enabled=self.dtype is not None):
+            return self.network(inputs)
+
+    def _forward(self, pixels: np.ndarray) -> np.ndarray:
+        return self._on_device(pixels).cpu().numpy()
+
+    def vectors(self, pixels: np.ndarray) -> np.ndarray:
+        """Return the (B, D) vectors of (B, H, W, 3) RGB leaves, each as it would be alone."""
+        if self.workers is not None:
+            return np.concatenate(list(self.workers.map(self._forward, pixels[:, None])))
+        # A GPU rounds by the batch's size, so a short one is filled up.
+        missing = max(0, self.batch_size - len(pixels)) if self.large else 0
+        return self._forward(np.concatenate([pixels, pixels[:1].repeat(missing, 0)]))[: len(pixels)]
+
+    def afresh(self, paths: Sequence[str], doing: str) -> Iterator[Seen | InputError]:
+        """Yield each file's vectors with its leaves, and keep nothing."""
+        return through_network(self.read, self.vectors, paths, self.batch_size, doing)
+
+    def cached(self, paths: Sequence[str], doing: str) -> Iterator[Seen | InputError]:
+        """Yield each file's vectors, from the cache if this extractor has seen the same bytes."""
+        if not (self.large and (version := self.extractor.version)):
+            yield from self.afresh(paths, doing)
+            return
+        kind = f"vectors {version} {self.read.__name__} {self.device.type} {self.dtype}"
+        hashes = list(in_threads(_file_hash, paths))
+        hits = [cache.holds(f"{kind} {own}") for own in hashes]
+        fresh = self.afresh([path for path, hit in zip(paths, hits) if not hit], doing)
+        for path, own, hit in zip(paths, hashes, hits):
+            if hit and (kept := cache.fetch(f"{kind} {own}")):
+                yield Seen(kept[0], str(kept[1]))
+                continue
+            found = next(self.afresh([path], doing) if hit else fresh)
+            # The file may have changed between its hashing and its decoding.
+            if isinstance(found, Seen) and own and own == _file_hash(path):
+                cache.keep(f"{kind} {own}", [found.rows, np.array(found.left_out)])
+            yield found
+        next(fresh, None)  # ends the progress bar
+
+    def all_vectors(self, paths: Sequence[str]) -> tuple[Tensor, Tensor]:
+        """Return the vectors of all leaves in float16, and the place of each one's file."""
+        vectors = torch.empty(len(paths), sum(self.extractor.widths), dtype=torch.float16)
+        images: list[int] = []
+        for place, found in enumerate(self.cached(paths, "Fitting")):
+            if isinstance(found, NoLeafError):
+                continue
+            if isinstance(found, InputError):
+                raise found
+            end = len(images) + len(found.rows)
+            if end > len(vectors):
+                vectors.resize_(int(_GROWTH * end), vectors.shape[1])
+            vectors[len(images) : end] = torch.from_numpy(found.rows)
+            images += [place] * len(found.rows)
+        return vectors[: len(images)], torch.tensor(images, dtype=torch.long)
 
 
 def extract(
-    extractor: Model, findings: Findings, samples: Sequence[Sample]
-) -> tuple[FeatureSet, list[str]]:
-    """The features of checked images, and a note on any in which no leaf was found."""
-    predictor, catalog = PooledPredictor(extractor), findings.catalog
-    vectors, images, widths = _vectors(predictor, [s.path for s in samples])
-    found = set(images.tolist())
-    learned = {samples[place].label for place in found} | set(findings.learned)
-    empty = [sample for place, sample in enumerate(samples) if place not in found]
-    if lost := [sample for sample in empty if sample.label not in learned or not found]:
+    extractor: Extractor, findings: Findings, samples: Sequence[Sample]
+) -> tuple[Gallery, list[str]]:
+    """Return the gallery of some images, and a note on any in which no leaf was found.
+
+    Args:
+        extractor: On the device that is to run it.
+        findings: What checking the images found.
+        samples: The images. Each class needs a leaf, here or in the model that they are for.
+    """
+    vectors, images = Extraction(extractor).all_vectors([sample.path for sample in samples])
+    gallery = Gallery(
+        vectors,
+        images,
+        extractor.widths,
+        [sample._replace(group=group_code(sample.group)) for sample in samples],
+        np.array([findings.fingerprints[sample.path] for sample in samples]),
+        np.array(extractor.spec.tuned_on.among(samples), bool),
+        tuple(sorted({sample.label for sample in samples})),
+    )
+    empty = [sample for sample, count in zip(samples, gallery.leaf_counts) if not count]
+    learned = {samples[place].label for place in images.tolist()} | set(findings.learned)
+    if lost := [sample for sample in empty if sample.label not in learned or not len(images)]:
         raise InputError(
             f"{lost[0].path}: has no leaf, nor has any other image of {lost[0].label!r}; "
             "see `gaeor leaves`, or give --whole-image"
         )
-    labels = {sample.label for sample in samples}
-    features = FeatureSet(
-        vectors,
-        images,
-        widths,
-        [sample._replace(group=group_code(sample.group)) for sample in samples],
-        np.array([findings.fingerprints[sample.path] for sample in samples]),
-        tuple(name for name in catalog.classes if name in labels),
-    )
-    names = listing(catalog.short(sample.path) for sample in empty)
-    return features, [f"passed over images with no leaf ({len(empty)}): {names}"] if empty else []
-
-
-def _background(path: str) -> list[Leaf]:
-    return background(path, size=224)
-
-
-def background_score(extractor: Model, features: FeatureSet) -> float:
-    """The cross-validated top-1 of the same images with their leaves painted out."""
-    device = next(extractor.parameters()).device
-    predictor = PooledPredictor(extractor_from(extractor, leaves=False, views=1).to(device))
-    paths = [sample.path for sample in features.samples]
-    vectors, images, widths = _vectors(predictor, paths, _background)
-    held, _ = cross_validate(replace(features, vectors=vectors, images=images, widths=widths))
-    return 100 * float((held.rank == 0).float().mean())
+    names = listing(findings.catalog.short(sample.path) for sample in empty)
+    return gallery, [f"passed over images with no leaf ({len(empty)}): {names}"] if empty else []

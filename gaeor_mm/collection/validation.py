@@ -1,155 +1,185 @@
 """Each image scored by a fit without its group, in memory that doesn't grow with the classes."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from gaeor_mm.collection.discriminant import Head, fit_head
-from gaeor_mm.collection.feature_set import FeatureSet
+from gaeor_mm.collection.discriminant import Discriminant
+from gaeor_mm.collection.gallery import Gallery
 from gaeor_mm.collection.weighing import best_shares
+from gaeor_mm.evaluation.answers import agreement
 
 _EXACT = 100  # The cosines of this many rivals are kept one by one, and the rest in bins.
-_FITS, _LARGE = 8, 3000  # A set of up to this many leaves is cross-validated in that many fits.
+_LARGE = 3000  # leaves
+_FITS = 8  # that a set up to that size is cross-validated in
 _CELLS = 2**23  # cosines at a time
-_WEIGHED_ON, _RIVALS = 2000, 50  # the images that the blocks are weighed on, and rivals of each
+_WEIGHED_ON = 2000  # images, at most, decide the blocks' shares,
+_RIVALS = 50  # each against this many other classes
 _CLASS_PARTS = 5  # An image is scored with the shares that the other parts' classes give.
 
 
 class HeldOut(NamedTuple):
-    """A row for each image. A cosine is the mean over its leaves."""
+    """What cross-validation found, with a row for each image. A cosine is its leaves' mean."""
 
-    images: Tensor  # its place among the samples
-    own: Tensor  # its cosine to its class
-    rank: Tensor  # of its class, from 0
-    rival: Tensor  # the nearest other class
-    rivals: Tensor  # (N, bins): its cosines to the other classes, falling; see ``bin_sizes``
-    gain: Tensor  # its leaves' ``agreement``
-    learned: Tensor  # how many groups of its class that fit had,
-    available: Tensor  # and how many there are
+    images: np.ndarray  # its place among the samples
+    own: np.ndarray  # its cosine to its class
+    rank: np.ndarray  # of its class, from 0
+    rival: np.ndarray  # the nearest other class
+    rivals: np.ndarray  # (N, bins): its cosines to the other classes, falling; see ``bin_sizes``
+    gain: np.ndarray  # its leaves' ``agreement``
+    learned: np.ndarray  # how many groups of its class that fit had,
+    available: np.ndarray  # and how many there are
 
-    def only(self, kept: Tensor) -> "HeldOut":
+    def only(self, kept: np.ndarray) -> "HeldOut":
+        """Return the rows that a mask or a list of places picks."""
         return HeldOut(*(column[kept] for column in self))
+
+    @property
+    def top(self) -> np.ndarray:
+        """Each image's highest cosine."""
+        return np.maximum(self.own, self.rivals[:, 0])
+
+
+class Fold(NamedTuple):
+    """Some leaves, and a fit to the others."""
+
+    fit: Discriminant
+    rows: Tensor  # of the leaves, in the gallery
+    learned: Tensor  # how many groups of each class the fit had
 
 
 class _Batch(NamedTuple):
-    """Some of a fold's images, with the fit that lacks them."""
-
-    head: Head
+    fold: Fold
     images: Tensor
-    units: Tensor  # (N, D): the mean of each one's leaves' ``Head.units``
-    leaves: Tensor
-    learned: Tensor
+    units: Tensor  # (N, D): the mean of each one's whitened leaves
 
 
 def bin_sizes(classes: int) -> np.ndarray:
-    """How many of the other classes each column of ``rivals`` stands for."""
+    """Return how many of the other classes each column of ``HeldOut.rivals`` stands for."""
     far = np.geomspace(_EXACT, max(classes - 1, _EXACT), 60).round()
     return np.diff(np.unique(np.r_[: _EXACT + 1, far].clip(max=classes - 1))).astype(int)
 
 
-def _in_parts(features: FeatureSet) -> np.ndarray:
-    """Each sample's fold, where a small set's folds take a part of the classes at a time.
+def _in_parts(gallery: Gallery) -> np.ndarray:
+    """Return each sample's fold, where a small set's folds take a part of the classes at a time.
 
     Whitening is learned from the differences within classes. Taking an image from every class at
     once would leave few or none, and the cosines would be nothing like those of the whole fit.
     """
-    fold, unit = features.folds.fold, features.folds.unit
-    if len(features.vectors) > _LARGE or fold.max() < 0:
+    fold = gallery.folds.fold
+    if len(gallery.vectors) > _LARGE or fold.max() < 0:
         return fold
     parts = math.ceil(_FITS / (fold.max() + 1))
-    _, first, member = np.unique(unit, return_index=True, return_inverse=True)
-    part = features.labels.numpy()[first][member] % parts
+    _, first, member = np.unique(gallery.folds.unit, return_index=True, return_inverse=True)
+    part = gallery.labels.numpy()[first][member] % parts
     return np.where(fold < 0, fold, fold * parts + part)
 
 
-def _groups_by_class(features: FeatureSet, among: Tensor) -> Tensor:
-    """How many groups each class has among these vectors."""
-    classes = len(features.classes)
-    pairs = torch.from_numpy(features.folds.unit).long() * classes + features.labels
-    return torch.bincount(pairs[features.images[among]].unique() % classes, minlength=classes)
+def _groups_by_class(gallery: Gallery, images: Tensor) -> Tensor:
+    classes = len(gallery.classes)
+    pairs = torch.from_numpy(gallery.folds.unit).long() * classes + gallery.labels
+    return torch.bincount(pairs[images].unique() % classes, minlength=classes)
 
 
-def _batches(features: FeatureSet, asked: Tensor) -> Iterator[_Batch]:
-    labels = features.labels[features.images]
-    fold = torch.from_numpy(_in_parts(features))[features.images]
+def folds_of(gallery: Gallery, asked: Tensor, shares: Tensor | None = None) -> Iterator[Fold]:
+    """Fit a gallery without each fold in turn.
+
+    Args:
+        gallery: The vectors and their labels.
+        asked: Which leaves to give. One whose class has no leaf in another fold is passed over.
+        shares: How much each block counts in the fits.
+    """
+    labels = gallery.labels[gallery.images]
+    fold = torch.from_numpy(_in_parts(gallery))[gallery.images]
     for number in range(int(fold.max()) + 1):
-        learned = _groups_by_class(features, fold != number)
+        learned = _groups_by_class(gallery, gallery.images[fold != number])
         rows = ((fold == number) & (learned[labels] > 0) & asked).nonzero()[:, 0]
-        if not len(rows) or learned.count_nonzero() < 2:
-            continue
-        head, owners = fit_head(features, fold != number), features.images[rows]
-        for images in owners.unique().split(min(1024, _CELLS // len(features.classes) + 1)):
+        if len(rows) and learned.count_nonzero() >= 2:
+            yield Fold(Discriminant.solve(gallery, shares, fold != number), rows, learned)
+
+
+def _batches(gallery: Gallery, asked: Tensor) -> Iterator[_Batch]:
+    for fold in folds_of(gallery, asked):
+        owners = gallery.images[fold.rows]
+        for images in owners.unique().split(min(1024, _CELLS // len(gallery.classes) + 1)):
             own = torch.isin(owners, images)
             _, member, leaves = owners[own].unique(return_inverse=True, return_counts=True)
-            units = head.units(features.vectors[rows[own]])
+            units = fold.fit.whitening.units(gallery.vectors[fold.rows[own]])
             sums = units.new_zeros(len(images), units.shape[1]).index_add_(0, member, units)
-            yield _Batch(
-                head, images, sums / leaves[:, None], leaves, learned[features.labels[images]]
-            )
-        del head  # before the next is made
+            yield _Batch(fold, images, sums / leaves[:, None])
+        del fold  # before the next is made
 
 
-def _by_block(features: FeatureSet, batch: _Batch) -> Tensor:
-    """(N, 1 + rivals, blocks): each block's cosine to the own class and to the nearest others."""
-    labels, means = features.labels[batch.images, None], batch.head.means
+def _by_block(gallery: Gallery, batch: _Batch) -> Tensor:
+    """Return (N, 1 + rivals, blocks): each block's cosine to the own class and to its rivals."""
+    labels = gallery.labels[batch.images, None]
+    means = batch.fold.fit.means
     others = (batch.units @ means.T).scatter_(1, labels, -torch.inf)
     chosen = torch.cat([labels, others.topk(min(_RIVALS, len(means) - 1)).indices], dim=1)
-    blocks = zip(batch.units.split(features.widths, 1), means.split(features.widths, 1))
+    blocks = zip(batch.units.split(gallery.widths, 1), means.split(gallery.widths, 1))
     return torch.stack([(own @ theirs.T).gather(1, chosen) for own, theirs in blocks], dim=2)
 
 
-def _weigh(features: FeatureSet, batches: Iterator[_Batch]) -> tuple[Tensor, Tensor]:
-    """The blocks' shares by all classes, and (parts, blocks) by all but each part of them."""
-    cosines = [torch.empty(0, min(_RIVALS + 1, len(features.classes)), len(features.widths))]
-    parts = [features.labels[:0]]
-    for batch in batches if len(features.widths) > 1 else ():
-        cosines.append(_by_block(features, batch))
-        parts.append(features.labels[batch.images] % _CLASS_PARTS)
+def _weigh(gallery: Gallery, batches: Iterable[_Batch]) -> tuple[Tensor, Tensor]:
+    """Return the blocks' shares by all classes, and (parts, blocks) by all but each part."""
+    cosines = [torch.empty(0, min(_RIVALS + 1, len(gallery.classes)), len(gallery.widths))]
+    parts = [gallery.labels[:0]]
+    for batch in batches if len(gallery.widths) > 1 else ():
+        cosines.append(_by_block(gallery, batch))
+        parts.append(gallery.labels[batch.images] % _CLASS_PARTS)
         if sum(map(len, parts)) >= _WEIGHED_ON:
             break
-    found, part = torch.cat(cosines), torch.cat(parts)
-    return best_shares(found), torch.stack(
-        [best_shares(found[part != n]) for n in range(_CLASS_PARTS)]
+    found = torch.cat(cosines)
+    part = torch.cat(parts)
+    by_part = [best_shares(found[part != number]) for number in range(_CLASS_PARTS)]
+    return best_shares(found), torch.stack(by_part)
+
+
+def _score(gallery: Gallery, batch: _Batch, by_part: Tensor, available: Tensor) -> HeldOut:
+    labels = gallery.labels[batch.images]
+    cosines, embeddings = batch.fold.fit.compare(batch.units, by_part[labels % _CLASS_PARTS])
+    own = cosines.gather(1, labels[:, None])
+    others = cosines.scatter_(1, labels[:, None], -2.0).numpy()
+    sizes = bin_sizes(others.shape[1])
+    falling = np.sort(others, axis=1)[:, :0:-1]
+    return HeldOut(
+        images=batch.images.numpy(),
+        own=own[:, 0].numpy(),
+        rank=(others >= own.numpy()).sum(axis=1),
+        rival=others.argmax(axis=1),
+        rivals=np.add.reduceat(falling, sizes.cumsum() - sizes, axis=1) / sizes,
+        gain=agreement(embeddings.numpy(), gallery.leaf_counts[batch.images.numpy()]),
+        learned=batch.fold.learned[labels].numpy(),
+        available=available[labels].numpy(),
     )
 
 
-def _score(features: FeatureSet, batch: _Batch, shares: Tensor, available: Tensor) -> HeldOut:
-    labels = features.labels[batch.images]
-    weights = shares[labels % _CLASS_PARTS].repeat_interleave(torch.tensor(features.widths), dim=1)
-    cosines = (batch.units * weights) @ batch.head.means.T
-    own = cosines.gather(1, labels[:, None])
-    rank = (cosines.scatter_(1, labels[:, None], -2.0) >= own).sum(dim=1)
-    sizes, falling = bin_sizes(cosines.shape[1]), np.sort(cosines.numpy(), axis=1)[:, :0:-1]
-    rivals = np.add.reduceat(falling, sizes.cumsum() - sizes, axis=1) / sizes.astype(np.float32)
-    gain = 1 / (batch.units.square() * weights).sum(dim=1).maximum(1 / batch.leaves).sqrt()
-    found = (own[:, 0], rank, cosines.argmax(dim=1), torch.from_numpy(rivals), gain)
-    return HeldOut(batch.images, *found, batch.learned, available[labels])
+def cross_validate(gallery: Gallery, asked: Tensor | None = None) -> tuple[HeldOut, Tensor]:
+    """Score each image whose class has leaves in another fold.
 
-
-def cross_validate(features: FeatureSet, asked: Tensor | None = None) -> tuple[HeldOut, Tensor]:
-    """Score each image whose class has leaves in another fold, by all or the ``asked`` vectors.
+    Args:
+        gallery: The vectors and their labels.
+        asked: Which leaves to score by. By default, those that the backbone never trained on.
 
     Returns:
         The scores, and the blocks' shares for the fit to all the images.
     """
-    everything = torch.ones(len(features.vectors), dtype=torch.bool)
-    asked = everything if asked is None else asked
+    if asked is None:
+        asked = ~torch.from_numpy(gallery.tuned)[gallery.images]
     # A small set's fits are kept for both passes. A large one's would not fit in memory.
-    kept = list(_batches(features, asked)) if len(features.vectors) <= _LARGE else None
-    shares, by_part = _weigh(features, _batches(features, asked) if kept is None else iter(kept))
+    kept = list(_batches(gallery, asked)) if len(gallery.vectors) <= _LARGE else []
+    shares, by_part = _weigh(gallery, kept or _batches(gallery, asked))
 
-    count, value, available = (
-        features.labels[:0],
-        torch.empty(0),
-        _groups_by_class(features, everything),
-    )
-    no_rivals = torch.empty(0, len(bin_sizes(len(features.classes))))
+    available = _groups_by_class(gallery, gallery.images)
+    count = np.empty(0, int)
+    value = np.empty(0)
+    no_rivals = np.empty((0, len(bin_sizes(len(gallery.classes)))))
     parts = [HeldOut(count, value, count, count, no_rivals, value, count, count)]
-    batches = _batches(features, asked) if kept is None else kept
-    parts += map(lambda batch: _score(features, batch, by_part, available), batches)
-    whole = HeldOut(*map(torch.cat, zip(*parts)))
+    batches = kept or _batches(gallery, asked)
+    parts += map(lambda batch: _score(gallery, batch, by_part, available), batches)
+    whole = HeldOut(*map(np.concatenate, zip(*parts)))
     return whole.only(whole.images.argsort()), shares

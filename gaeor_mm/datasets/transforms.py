@@ -7,14 +7,8 @@ from mmcv.transforms import BaseTransform
 from mmpretrain.registry import TRANSFORMS
 from PIL import Image
 
-from gaeor_mm.leaves.leaf import Leaf
+from gaeor_mm.scans.batching import as_results
 from gaeor_mm.scans.preprocess import NoLeafError, Preprocess
-
-
-def as_results(view: Leaf) -> dict[str, Any]:
-    left, top, right, bottom = view.box
-    image = np.ascontiguousarray(view.pixels[..., ::-1])
-    return {"img": image, "img_shape": image.shape[:2], "ori_shape": (bottom - top, right - left)}
 
 
 @TRANSFORMS.register_module()

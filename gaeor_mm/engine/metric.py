@@ -8,7 +8,7 @@ import numpy as np
 from mmengine.evaluator import BaseMetric
 from mmpretrain.registry import METRICS
 
-from gaeor_mm.evaluation.answers import Calibration, answer
+from gaeor_mm.evaluation.answers import Calibration, Outputs, answer
 from gaeor_mm.evaluation.scores import Outcome, no_answer, outcome, summarise
 
 
@@ -50,17 +50,20 @@ class Scores(BaseMetric):
             else:
                 self.results.append(tuple(outcome(probabilities, int(sample["gt_label"]))))
 
-    def _pooled(self, label: int, leaves: list[list[np.ndarray]]) -> Outcome:
+    def _together(self, label: int, leaves: list[list[np.ndarray]]) -> Outcome:
         if not leaves:
             return no_answer(label)
-        logits, embeddings = zip(*leaves)
-        said = answer(logits, embeddings, self.calibration, self.unfamiliar_below)
+        said = answer(
+            Outputs(*map(np.array, zip(*leaves))), self.calibration, self.unfamiliar_below
+        )
         return outcome(said.probabilities, label)
 
     def compute_metrics(self, results: list[Any]) -> dict[str, float]:
         if self.images:
             leaves = iter(results)
-            self.outcomes = [self._pooled(label, [*islice(leaves, n)]) for label, n in self.images]
+            self.outcomes = [
+                self._together(label, [*islice(leaves, n)]) for label, n in self.images
+            ]
         else:
             self.outcomes = [Outcome(*result) for result in results]
         return summarise(self.outcomes)

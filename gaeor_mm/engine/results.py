@@ -19,8 +19,7 @@ from gaeor_mm.utils.files import write_text
 from gaeor_mm.weights.card import KEY
 from gaeor_mm.weights.layouts import State
 from gaeor_mm.weights.loading import load_tensors
-from gaeor_mm.weights.model_file import save_model
-from gaeor_mm.weights.stored import read_stored
+from gaeor_mm.weights.stored import read_stored, write_stored
 
 
 class ResultsHook(Hook):
@@ -87,7 +86,7 @@ class ResultsHook(Hook):
         if dist.is_main_process():
             weights, chosen[0] = self._final_weights(runner)
             load_tensors(model, weights, chosen[0])
-            save_model(model, self.plan.card, self.folder / work_dir.MODEL)
+            write_stored(model.state_dict(), self.plan.card, self.folder / work_dir.MODEL)
         dist.broadcast_object_list(chosen)
         for tensor in model.state_dict().values():
             dist.broadcast(tensor)

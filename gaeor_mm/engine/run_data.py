@@ -135,7 +135,9 @@ def read_run_data(cfg: Config, known: tuple[str, ...] | None, seen: Learned) -> 
     notes = list(dict.fromkeys(findings.problems + findings.notes + torn_groups(read)))
     if "test" in loaders:
         published = not strict and not read.seeded
-        samples["test"], left_out = leave_out_seen(catalog, samples["test"], seen, not published)
+        samples["test"], left_out = leave_out_seen(
+            catalog, samples["test"], seen.__contains__, not published
+        )
         notes += left_out
     if not any(samples.values()):
         cause = (

@@ -25,7 +25,6 @@ from gaeor_mm.engine.solved_start import solve_start
 from gaeor_mm.engine.start import for_classes, load_weights, strict_for_stock
 from gaeor_mm.errors import InputError
 from gaeor_mm.models import StagePooling
-from gaeor_mm.scans.cache import trim_scans
 from gaeor_mm.utils.devices import device_name
 from gaeor_mm.weights.stored import read_stored
 
@@ -60,8 +59,6 @@ class GAEorRunner(OpenRunner):
     def train(self) -> nn.Module:
         if self.plan.purpose is Purpose.TEST:
             raise InputError("this config has no training data: give --data DIR")
-        if self.rank == 0:
-            trim_scans()
         with self._running():
             return super().train()
 

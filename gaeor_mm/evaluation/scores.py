@@ -7,6 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 BINS = 10
+# What cross-validation said of a training image. ``predicted`` is -1 if it has no leaf, and
+# ``rank`` is -1 if it could not be held out. ``own`` is the probability of its label.
+OUT_OF_FOLD = np.dtype(
+    [(name, "<i4") for name in ("label", "predicted", "rank", "unfamiliar")]
+    + [(name, "<f4") for name in ("confidence", "own", "similarity")]
+)
 
 
 class Outcome(NamedTuple):
@@ -15,6 +21,11 @@ class Outcome(NamedTuple):
     confidence: float  # the probability given to the predicted class
     rank: int  # of the true class, from 0
     unfamiliar: bool = False
+
+
+def outcome_of(row: np.void) -> Outcome:
+    """Return the outcome that a row of ``OUT_OF_FOLD`` holds."""
+    return Outcome(*(row[name].item() for name in Outcome._fields))
 
 
 def no_answer(label: int) -> Outcome:

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from typing import TypedDict, cast
 
+import numpy as np
+
 from gaeor_mm.errors import listing
-from gaeor_mm.evaluation.scores import Outcome, summarise
+from gaeor_mm.evaluation.scores import Outcome, outcome_of, summarise
 from gaeor_mm.scans.catalog import Catalog, Sample
 
 
@@ -35,17 +37,24 @@ def untested_note(untested: Sequence[str]) -> list[str]:
     return [note] if untested else []
 
 
+def cross_validated(samples: Sequence[Sample], rows: np.ndarray) -> list[tuple[Sample, Outcome]]:
+    """Return the samples that could be held out, each with the outcome in its out-of-fold row."""
+    return [(sample, outcome_of(row)) for sample, row in zip(samples, rows) if row["rank"] >= 0]
+
+
 def result(
     scored: Sequence[tuple[Sample, Outcome]],
     classes: Sequence[str],
     catalog: Catalog,
     notes: Sequence[str],
 ) -> Result:
+    """Return the score of some images, with the classes that went untested and the notes."""
     tested = {sample.label for sample, _ in scored}
     untested = [name for name in classes if name not in tested]
     notes = [*dict.fromkeys(notes), *untested_note(untested)]
-    if empty := [catalog.short(sample.path) for sample, item in scored if item.predicted < 0]:
-        notes.append(f"images with no leaf, which count as wrong ({len(empty)}): {listing(empty)}")
+    if empty := [sample for sample, item in scored if item.predicted < 0]:
+        names = listing(catalog.short(s.path) if s.path else f"an earlier {s.label}" for s in empty)
+        notes.append(f"images with no leaf, which count as wrong ({len(empty)}): {names}")
     scores = summarise([item for _, item in scored]) if scored else {"top1": None}
     beside = {"classes": len(classes), "untested_classes": untested, "read": catalog.read_as}
     return cast(Result, {**scores, **beside, "notes": notes})

@@ -1,4 +1,4 @@
-"""What a model looked at in one view, as arrays for ``gaeor_mm.pages`` to draw."""
+"""What a model looked at in one leaf, as arrays for ``gaeor_mm.pages`` to draw."""
 
 from dataclasses import dataclass, replace
 
@@ -6,9 +6,8 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from gaeor_mm.inference.in_torch import TorchPredictor
-from gaeor_mm.inference.predictor import BATCH
-from gaeor_mm.models.necks.sda import sample
+from gaeor_mm.inference.predictor import Predictor
+from gaeor_mm.scans.batching import BATCH
 from gaeor_mm.utils.threads import batches
 
 _COVERS = 7  # a side
@@ -32,7 +31,7 @@ class Evidence:
     occlusion: np.ndarray | None = None  # how far the logit falls when a region is covered
 
 
-def _occlusion(predictor: TorchPredictor, pixels: np.ndarray, label: int) -> np.ndarray:
+def _occlusion(predictor: Predictor, pixels: np.ndarray, label: int) -> np.ndarray:
     """Covers each region in turn with the colour of the image's rim."""
     rim = np.concatenate([pixels[[0, -1]], pixels[:, [0, -1]].swapaxes(0, 1)], axis=1)
     ground = np.median(rim, (0, 1)).astype(pixels.dtype)
@@ -45,14 +44,15 @@ def _occlusion(predictor: TorchPredictor, pixels: np.ndarray, label: int) -> np.
 
 
 @torch.inference_mode()
-def gather_evidence(predictor: TorchPredictor, pixels: np.ndarray, label: int) -> Evidence:
+def gather_evidence(predictor: Predictor, pixels: np.ndarray, label: int) -> Evidence:
     """The classifier's own ``evidence`` for a class or, if it has none, what covering shows."""
-    own = getattr(predictor.model, "evidence", None)
-    if not (found := own(predictor.inputs(pixels[None]), label) if own else {}):
+    if not (found := predictor.evidence(pixels, label)):
         return Evidence(pixels, occlusion=_occlusion(predictor, pixels, label))
     evidence = Evidence(pixels, **found)
     if evidence.grid is None:
         return evidence
+    from gaeor_mm.models.necks.sda import sample  # Only GAEor has a grid.
+
     picture = torch.tensor(pixels).float().permute(2, 0, 1)[None]
     warped = sample(picture, torch.from_numpy(evidence.grid)[None])[0].permute(1, 2, 0)
     return replace(evidence, warped=warped.round().byte().numpy())

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gaeor_mm.errors import InputError
-from gaeor_mm.inference.predictor import Output, Predictor
+from gaeor_mm.inference.predictor import Predictor
 from gaeor_mm.utils.files import PathLike
 from gaeor_mm.weights.card import KEY, ConfigDict, ModelCard
 
@@ -11,8 +11,9 @@ NEEDS_EXTRA = "ONNX needs its extra: in the gaeor_mm checkout, run pip install '
 
 
 def plain_preprocessing(card: ModelCard) -> ConfigDict:
-    """A card's preprocessing in terms that any program can follow."""
-    steps, scaling = card.preprocess, card.model["data_preprocessor"]
+    """Return a card's preprocessing in terms that any program can follow."""
+    steps = card.preprocess
+    scaling = card.model["data_preprocessor"]
     padded = scaling.get("pad_size_divisor", 1) > 1
     if steps.further or not steps.size or padded or not scaling.get("to_rgb"):
         raise InputError("ONNX takes a test pipeline of LoadScan with a size and a CenterCrop only")
@@ -28,6 +29,8 @@ def plain_preprocessing(card: ModelCard) -> ConfigDict:
 
 
 class OnnxPredictor(Predictor):
+    """Runs an export on the CPU."""
+
     def __init__(self, path: PathLike) -> None:
         try:
             import onnxruntime
@@ -41,13 +44,10 @@ class OnnxPredictor(Predictor):
         except Exception as error:  # ONNX Runtime's errors have no common base.
             raise InputError(f"{path}: is damaged, cut short or not an ONNX model") from error
         metadata = self.session.get_modelmeta().custom_metadata_map
-        self.path, self.card = path, ModelCard.from_json(metadata.get(KEY), path)
+        super().__init__(ModelCard.from_json(metadata.get(KEY), path))
         steps = plain_preprocessing(self.card)
         self.mean, self.std = (np.array(steps[key], np.float32) for key in ("mean", "std"))
 
-    def forward(self, pixels: np.ndarray) -> list[Output]:
+    def network(self, pixels: np.ndarray) -> np.ndarray:
         images = np.ascontiguousarray(((pixels - self.mean) / self.std).transpose(0, 3, 1, 2))
-        logits, *more = self.session.run(None, {"images": images})
-        if not np.isfinite(logits).all():
-            raise InputError(f"{self.path}: has weights that are not finite")
-        return list(map(Output, logits, more[0] if more else logits[:, :0]))
+        return np.concatenate(self.session.run(None, {"images": images}), axis=1)

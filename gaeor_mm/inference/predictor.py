@@ -1,97 +1,98 @@
-"""What PyTorch's and ONNX Runtime's predictors share."""
+"""What the predictors of a collection, a trained classifier and an ONNX file share."""
 
 from abc import ABC, abstractmethod
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gaeor_mm.errors import InputError
-from gaeor_mm.evaluation.answers import Answer, answer
+from gaeor_mm.evaluation.answers import Answer, Outputs, answer
 from gaeor_mm.evaluation.scores import Outcome, no_answer, outcome
 from gaeor_mm.leaves.leaf import Leaf
+from gaeor_mm.scans.batching import BATCH, Seen, reader_of, through_network
 from gaeor_mm.scans.catalog import Sample
 from gaeor_mm.scans.preprocess import NoLeafError
-from gaeor_mm.utils.threads import batches, read_each
 from gaeor_mm.weights.card import ModelCard
 
-BATCH = 8
-Row = TypeVar("Row")
-
-
-class Output(NamedTuple):
-    logits: np.ndarray
-    embedding: np.ndarray  # what the head read; empty where the network doesn't give it
-
-
-Looks = list[tuple[Leaf, Output]]  # one for each leaf of an image
-
-
-def through_network(
-    load: Callable[[str], list[Leaf]],
-    network: Callable[[np.ndarray], Sequence[Row]],
-    paths: Sequence[str],
-    batch_size: int,
-    doing: str,
-) -> Iterator[list[tuple[Leaf, Row]] | InputError]:
-    """Each file's views with the network's rows for them, or why it has none.
-
-    The next files are decoded meanwhile.
-    """
-    for files in batches(read_each(load, paths, doing), batch_size):
-        pixels = [view.pixels for views in files if isinstance(views, list) for view in views]
-        rows: deque[Row] = deque()
-        for _, alike in groupby(pixels, np.shape):
-            for batch in batches(alike, batch_size):
-                rows.extend(network(np.stack(batch)))
-        for views in files:
-            yield views if isinstance(views, InputError) else [(v, rows.popleft()) for v in views]
+if TYPE_CHECKING:
+    from gaeor_mm.collection.gallery import Gallery
 
 
 class Predictor(ABC):
-    """A network and its card."""
+    """An open model.
 
-    card: ModelCard
-    batch_size = BATCH
+    Args:
+        card: What its file says of it.
+    """
 
-    def views(self, path: str) -> list[Leaf]:
-        """What the network sees of a file: each leaf, or the whole image."""
-        preprocess = self.card.preprocess
-        return [preprocess.cropped(view) for view in preprocess.load(path)]
+    gallery: "Gallery | None" = None  # of the leaves that it learned, if it keeps them
+
+    def __init__(self, card: ModelCard) -> None:
+        self.card = card
+        self.read = reader_of(card.preprocess)
+        self.batch_size = BATCH
 
     @abstractmethod
-    def forward(self, pixels: np.ndarray) -> list[Output]:
-        """Of (B, H, W, 3) RGB views."""
+    def network(self, pixels: np.ndarray) -> np.ndarray:
+        """Return a row of numbers for each of (B, H, W, 3) RGB leaves, which ``outputs`` reads."""
+
+    def outputs(self, rows: np.ndarray) -> Outputs:
+        """Return the logits and embeddings that the network's rows stand for."""
+        return Outputs(*np.split(rows, [len(self.card.classes)], axis=1))
 
     def logits(self, pixels: np.ndarray) -> np.ndarray:
-        return np.array([output.logits for output in self.forward(pixels)])
+        """Return the (B, K) logits of (B, H, W, 3) RGB leaves."""
+        return self.outputs(self.network(pixels)).logits
 
-    def run(self, paths: Sequence[str]) -> Iterator[Looks | InputError]:
-        return through_network(self.views, self.forward, paths, self.batch_size, "Predicting")
+    def leaves_in(self, path: str) -> list[Leaf]:
+        """Return what the network sees of a file: each leaf, or the whole image."""
+        return self.read(path).leaves
 
-    def outputs(self, paths: Sequence[str]) -> Iterator[list[Output] | InputError]:
-        """``run`` without the pixels, for which a predictor may answer from a cache."""
-        for looks in self.run(paths):
-            yield looks if isinstance(looks, InputError) else [output for _, output in looks]
+    def run(self, paths: Sequence[str]) -> Iterator[Seen | InputError]:
+        """Yield the network's rows for each file, with its leaves. Nothing is kept on disk."""
+        return through_network(self.read, self.network, paths, self.batch_size, "Predicting")
 
-    def answer(self, outputs: Sequence[Output]) -> Answer:
-        logits, embeddings = zip(*outputs)
-        return answer(logits, embeddings, self.card.calibration, self.card.unfamiliar_below)
+    def run_cached(self, paths: Sequence[str]) -> Iterator[Seen | InputError]:
+        """Yield what ``run`` does, but perhaps from the cache and without the leaves."""
+        return self.run(paths)
+
+    def learned_places(self, path: str, seen: Seen | None = None) -> list[int]:
+        """Return which of the fitted pictures a file is a copy of, the nearest first.
+
+        Args:
+            path: The image.
+            seen: What the network made of it, if that is at hand.
+        """
+        return self.card.fitted_on.places(path)
+
+    def has_learned(self, path: str, seen: Seen | None = None) -> bool:
+        """Return whether the model trained on a file's picture."""
+        return bool(self.learned_places(path, seen)) or path in self.card.tuned_on
+
+    def held_out(self, places: Sequence[int]) -> dict[int, Outputs]:
+        """Return the outputs for fitted pictures from fits that lack them, where there are such."""
+        return {}
+
+    def evidence(self, pixels: np.ndarray, label: int) -> dict[str, Any]:
+        """Return the model's own account of what it looked at in a leaf, if it gives one."""
+        return {}
+
+    def answer(self, outputs: Outputs) -> Answer:
+        """Return one answer for some leaves."""
+        return answer(outputs, self.card.calibration, self.card.unfamiliar_below)
 
     def outcomes(self, samples: Sequence[Sample]) -> list[Outcome]:
-        """How the model does on labelled images, whose classes it must know."""
+        """Return how the model does on labelled images, whose classes it must know."""
         index = {name: number for number, name in enumerate(self.card.classes)}
         results = []
-        for found, sample in zip(self.outputs([sample.path for sample in samples]), samples):
-            if isinstance(found, NoLeafError):
-                results.append(no_answer(index[sample.label]))
-            elif isinstance(found, InputError):
-                raise found
+        for seen, sample in zip(self.run_cached([sample.path for sample in samples]), samples):
+            label = index[sample.label]
+            if isinstance(seen, NoLeafError):
+                results.append(no_answer(label))
+            elif isinstance(seen, InputError):
+                raise seen
             else:
-                said = self.answer(found)
-                results.append(
-                    outcome(said.probabilities, index[sample.label], bool(said.unfamiliar))
-                )
+                said = self.answer(self.outputs(seen.rows))
+                results.append(outcome(said.probabilities, label, bool(said.unfamiliar)))
         return results

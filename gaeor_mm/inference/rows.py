@@ -46,15 +46,16 @@ def _row(item: Prediction) -> dict[str, Cell]:
     if item.box:
         row |= {"leaf": item.leaf, **dict(zip(("left", "top", "right", "bottom"), item.box))}
     else:
-        row["leaves"] = len(item.views)
+        row["leaves"] = len(item.leaves)
+    row["left_out"] = item.left_out
     if item.group is not None:
         row["group"] = item.group
     return with_carried(row, item.cells)
 
 
 def as_table(predictions: Iterable[Prediction]) -> tuple[list[str], Iterator[Sequence[Cell]]]:
-    """The header and rows of those that have an answer. With none, the header is empty."""
+    """Return the header, and the rows of the predictions that have an answer."""
     rows = (_row(item) for item in predictions if item.error is None)
     if (first := next(rows, None)) is None:
-        return [], iter([])
+        return list(FIRST_COLUMNS), iter([])
     return list(first), ([row.get(name, "") for name in first] for row in chain([first], rows))

@@ -2,7 +2,9 @@
 
 from mmpretrain.registry import MODELS
 
-from gaeor_mm.collection.block_whitening import BlockWhitening
+from gaeor_mm.collection.convnext import PlainConvNeXt
+from gaeor_mm.collection.dinov2 import PlainDinov2
+from gaeor_mm.collection.whitening import BlockWhitening
 from gaeor_mm.models.backbones.convnext import MapConvNeXt, TappedConvNeXt
 from gaeor_mm.models.backbones.joined import JoinedBackbones
 from gaeor_mm.models.backbones.swin import FusedSwin
@@ -20,7 +22,8 @@ from gaeor_mm.models.necks.part_selection import PartSelection
 from gaeor_mm.models.necks.sda import SDANeck
 from gaeor_mm.models.necks.stage_pooling import StagePooling
 
-MODELS.register_module(module=BlockWhitening)
+for _plain in (BlockWhitening, PlainConvNeXt, PlainDinov2):
+    MODELS.register_module(module=_plain)
 
 __all__ = [
     "BlockWhitening",

@@ -1,7 +1,7 @@
 """No peeking: the pictures that a model trained on, which no score may count."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -103,13 +103,16 @@ class Learned:
 
 
 def leave_out_seen(
-    catalog: Catalog, samples: Sequence[Sample], seen: Learned, strict: bool = True
+    catalog: Catalog,
+    samples: Sequence[Sample],
+    is_learned: Callable[[str], bool],
+    strict: bool = True,
 ) -> tuple[list[Sample], list[str]]:
-    """The samples to score, and a note on those that were ``seen``.
+    """Return the samples to score, and a note on those whose file ``is_learned``.
 
     Unless ``strict`` they are only noted, since a published split must stay as it is.
     """
-    known = seen.among(samples)
+    known = list(in_threads(is_learned, [sample.path for sample in samples]))
     if not any(known):
         return list(samples), []
     names = listing(catalog.short(sample.path) for sample, old in zip(samples, known) if old)

@@ -1,35 +1,66 @@
-"""Entries in the user's cache: each whole or absent, and never the cause of a failure."""
+"""The one cache: arrays under a key, each entry whole or absent. It never causes a failure."""
 
+import io
 import os
 import shutil
+import sqlite3
+import zipfile
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
-from gaeor_mm.errors import InputError
-from gaeor_mm.utils.files import cache_dir, whole_file
+import diskcache
+import numpy as np
 
+from gaeor_mm.utils.files import cache_dir
+
+LIMIT = 25 * 10**9  # bytes; past them, the oldest entries go
 KEEP_FREE = 2 * 2**30  # bytes of the disk; below this the cache stops growing
+Arrays = Sequence[np.ndarray]
+_UNUSABLE = (OSError, sqlite3.Error, diskcache.Timeout)
+_DAMAGED = (ValueError, TypeError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile)
 
 
-def keep(entry: Path, content: bytes | memoryview) -> None:
-    with suppress(OSError, InputError):
-        cache_dir().mkdir(mode=0o700, parents=True, exist_ok=True)  # It holds copies of scans.
-        entry.parent.mkdir(parents=True, exist_ok=True)
-        if shutil.disk_usage(entry.parent).free > KEEP_FREE:
-            with whole_file(entry) as scratch:
-                scratch.write_bytes(content)
+class _BytesOnly(diskcache.Disk):
+    """Refuses the pickles that DiskCache would open, since we never write one."""
+
+    def fetch(self, mode: int, *args: Any) -> Any:
+        if mode == diskcache.core.MODE_PICKLE:
+            raise ValueError("the cache holds a pickle")
+        return super().fetch(mode, *args)
 
 
-def trim(folder: Path, limit: int) -> None:
-    """Delete the entries that have gone unused the longest, until ``limit`` bytes are left."""
-    entries = []
-    for place, _, names in os.walk(folder):
-        for path in (os.path.join(place, name) for name in names):
-            with suppress(OSError):  # Another process may be trimming too.
-                status = os.lstat(path)
-                entries.append((max(status.st_atime, status.st_mtime), status.st_size, path))
-    for _, size, path in sorted(entries, reverse=True):
-        limit -= size
-        if limit < 0:
-            with suppress(OSError):
-                os.unlink(path)
+@lru_cache(maxsize=1)
+def _opened(folder: Path, process: int) -> diskcache.Cache:
+    """Open the cache once in each process, as a connection to SQLite must not cross a fork."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # It holds copies of scans.
+    # Write-ahead logging needs shared memory, which a cluster's network folders don't give.
+    options = {"size_limit": LIMIT, "sqlite_journal_mode": "truncate", "sqlite_mmap_size": 0}
+    return diskcache.Cache(folder / "arrays", 5, _BytesOnly, sqlite_synchronous=0, **options)
+
+
+def fetch(key: str) -> list[np.ndarray] | None:
+    """Return the arrays under a key, or None if there are none or they fail their checksum."""
+    with suppress(*_UNUSABLE, *_DAMAGED):
+        if content := _opened(cache_dir(), os.getpid()).get(key):
+            return list(np.lib.npyio.NpzFile(io.BytesIO(content), allow_pickle=False).values())
+    return None
+
+
+def holds(key: str) -> bool:
+    """Return whether there is an entry under a key, without reading it."""
+    with suppress(*_UNUSABLE):
+        return key in _opened(cache_dir(), os.getpid())
+    return False
+
+
+def keep(key: str, arrays: Arrays) -> None:
+    """Put arrays under a key, if the cache can be written and the disk has room."""
+    content = io.BytesIO()
+    np.savez(content, *arrays)
+    with suppress(*_UNUSABLE):
+        cache = _opened(cache_dir(), os.getpid())
+        if shutil.disk_usage(cache.directory).free > KEEP_FREE:
+            cache.set(key, content.getvalue())

@@ -4,15 +4,16 @@ import tempfile
 import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PureWindowsPath
+from typing import Literal
 
 from flask import Flask, Response, request
 from werkzeug.datastructures import FileStorage
 from werkzeug.exceptions import RequestEntityTooLarge
 
-from gaeor_mm.inference.predictions import Prediction, limits_of, predictions
+from gaeor_mm import apis
+from gaeor_mm.inference.predictions import Prediction, limits_of
 from gaeor_mm.inference.predictor import Predictor
 from gaeor_mm.pages.picture_sheet import render_sheet
-from gaeor_mm.scans.catalog import Catalog, Sample
 
 MOST_BYTES, MOST_PHOTOS = 200 * 2**20, 100
 _LOOPBACK = ["127.0.0.1", "localhost", "[::1]"]
@@ -25,15 +26,14 @@ _NOTHING_FROM_ELSEWHERE = (
 def _predict(
     predictor: Predictor, photos: Sequence[FileStorage], folder: str
 ) -> Iterator[Prediction]:
-    """Under the photos' own names, which never become paths here."""
+    """Answer under the photos' own names, which never become paths here."""
     names = {}
     for number, photo in enumerate(photos):
         path = str(Path(folder, str(number)))
         photo.save(path)
         names[path] = PureWindowsPath(photo.filename or "").name
-    catalog = Catalog(Path(folder), [Sample(path, "") for path in names])
-    by = "leaf" if predictor.card.preprocess.leaves else "image"
-    for item in predictions(predictor, catalog, by, 3):
+    by: Literal["leaf", "image"] = "leaf" if predictor.card.preprocess.leaves else "image"
+    for item in apis.predict(predictor, names, by=by):
         error = item.error and item.error.removeprefix(f"{item.path}: ")
         yield item._replace(path=names[item.path], error=error)
 

@@ -4,10 +4,13 @@ Some of upstream's registered types fetch, unpickle or evaluate what their confi
 registry imports any dotted name. Types that the user registered are their own affair.
 """
 
-import re
-from typing import Any
+from __future__ import annotations
 
-from mmengine import Registry
+import re
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mmengine import Registry
 
 _UPSTREAM = ("mmpretrain.", "mmcv.", "mmengine.", "torch.", "torchvision.", "functools.")
 _HARMLESS = (

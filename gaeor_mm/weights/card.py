@@ -12,38 +12,26 @@ from safetensors import SafetensorError, safe_open
 
 from gaeor_mm.errors import InputError
 from gaeor_mm.evaluation.answers import Calibration
-from gaeor_mm.evaluation.scores import Outcome
+from gaeor_mm.evaluation.scores import OUT_OF_FOLD
 from gaeor_mm.scans.learned import Learned
 from gaeor_mm.scans.preprocess import Preprocess
 from gaeor_mm.utils.files import PathLike
-from gaeor_mm.utils.outputs import IsOurs
 from gaeor_mm.weights.migrations import FORMAT, migrated
 
 KEY = "gaeor_mm"  # of the card's JSON, in a file's metadata
 ConfigDict = dict[str, Any]  # an MMEngine config, in plain values
-# What cross-validation said of a training image. ``predicted`` is -1 if it has no leaf, and
-# ``rank`` is -1 if it could not be held out. ``own`` is the probability of its label.
-OUT_OF_FOLD = np.dtype(
-    [(name, "<i4") for name in ("label", "predicted", "rank", "unfamiliar")]
-    + [(name, "<f4") for name in ("confidence", "own", "similarity")]
-)
-
-
-def outcome_of(row: np.void) -> Outcome:
-    """Of a row of ``OUT_OF_FOLD``."""
-    return Outcome(*(row[name].item() for name in Outcome._fields))
-
-
-def _text(array: np.ndarray) -> str:
-    return base64.b64encode(array.tobytes()).decode()
 
 
 @dataclass(frozen=True, eq=False)
 class ModelCard:
+    """All that a model file holds beside its tensors."""
+
     classes: tuple[str, ...]
     model: ConfigDict  # the architecture, with its ``data_preprocessor``
     pipeline: list[ConfigDict]  # from a file to the network's input; ``LoadScan`` is first
-    made_by: str = "train"  # or "fit", or "add"
+    made_by: str = "train"  # or "fit", "add" or "edit"
+    release: str = ""  # of gaeor_mm that fitted it, if that is known
+    pretrained: tuple[str, ...] = ()  # where a frozen backbone's weights came from, likewise
     tuned_on: Learned = field(default_factory=Learned)  # the pictures that changed the backbone
     fitted_on: Learned = field(default_factory=Learned)  # those that the head was solved from
     out_of_fold: np.ndarray = field(default_factory=lambda: np.empty(0, OUT_OF_FOLD))  # for each
@@ -51,12 +39,18 @@ class ModelCard:
     calibration: Calibration | None = None
     unfamiliar_below: float | None = None  # a top logit under this resembles no known class
 
+    @property
+    def is_collection(self) -> bool:
+        """Whether the model's head was solved from a gallery, which its file keeps."""
+        return bool(len(self.out_of_fold))
+
     @cached_property
     def trained_on(self) -> Learned:
+        """All the pictures that the model learned."""
         return self.tuned_on | self.fitted_on
 
     def steps(self, cache: bool = False) -> list[ConfigDict]:
-        """The pipeline to build. JSON has turned sizes into lists, which some transforms refuse."""
+        """Return the pipeline to build, with JSON's lists as the tuples that transforms want."""
         load, *rest = (
             {key: tuple(value) if isinstance(value, list) else value for key, value in step.items()}
             for step in self.pipeline
@@ -67,26 +61,25 @@ class ModelCard:
     def preprocess(self) -> Preprocess:
         return Preprocess.from_pipeline(self.steps())
 
-    def held_out(self, path: str, label: str) -> np.void | None:
-        """What cross-validation said of this picture, if it was fitted under this label."""
-        rows = (self.out_of_fold[place] for place in self.fitted_on.places(path))
-        return next((r for r in rows if self.classes[r["label"]] == label and r["rank"] >= 0), None)
-
     def to_json(self) -> str:
-        plain = ("classes", "model", "pipeline", "made_by", "fold_notes", "unfamiliar_below")
+        plain = ("classes", "model", "pipeline", "made_by", "release", "pretrained")
         data = {"format": FORMAT, **{name: getattr(self, name) for name in plain}}
+        data |= {"fold_notes": self.fold_notes, "unfamiliar_below": self.unfamiliar_below}
         data |= {name: getattr(self, name).to_json() for name in ("tuned_on", "fitted_on")}
         data["calibration"] = self.calibration and self.calibration._asdict()
-        return json.dumps({**data, "out_of_fold": _text(self.out_of_fold)})
+        return json.dumps({**data, "out_of_fold": base64.b64encode(self.out_of_fold).decode()})
 
     @classmethod
     def _from_data(cls, data: dict[str, Any]) -> "ModelCard":
-        floor, calibration = data["unfamiliar_below"], data["calibration"]
+        floor = data["unfamiliar_below"]
+        calibration = data["calibration"]
         card = cls(
             classes=tuple(map(str, data["classes"])),
             model=data["model"],
             pipeline=data["pipeline"],
             made_by=data["made_by"],
+            release=str(data["release"]),
+            pretrained=tuple(map(str, data["pretrained"])),
             tuned_on=Learned.from_json(data["tuned_on"]),
             fitted_on=Learned.from_json(data["fitted_on"]),
             out_of_fold=np.frombuffer(base64.b64decode(data["out_of_fold"]), OUT_OF_FOLD),
@@ -101,10 +94,11 @@ class ModelCard:
         if not np.isfinite([floor or 0, *(card.calibration or ())]).all():
             raise ValueError("the calibration is not finite")
         named = np.append(card.out_of_fold["label"], card.out_of_fold["predicted"])
-        if len(card.out_of_fold) != len(card.fitted_on.fingerprints) or any(
-            named >= len(card.classes)
-        ):
+        pictures = len(card.fitted_on.fingerprints)
+        if len(card.out_of_fold) != pictures or any(named >= len(card.classes)):
             raise ValueError("the cross-validation is not of its pictures and classes")
+        if pictures and not all(type(width) is int for width in card.model["neck"]["widths"]):
+            raise ValueError("the blocks' widths are not numbers")
         return card
 
     @classmethod
@@ -125,14 +119,10 @@ class ModelCard:
             raise InputError(f"{path}: its description is damaged: {error!r}") from error
 
 
-def model_made_by(command: str) -> IsOurs:
-    def is_ours(path: Path) -> bool:
-        try:
-            with safe_open(path, "numpy") as file:
-                return (
-                    ModelCard.from_json((file.metadata() or {}).get(KEY), path).made_by == command
-                )
-        except (SafetensorError, InputError):
-            return False
-
-    return is_ours
+def card_in(path: Path) -> ModelCard | None:
+    """Return the card of a safetensors file, or None if the file is not a sound model of ours."""
+    try:
+        with safe_open(path, "numpy") as file:
+            return ModelCard.from_json((file.metadata() or {}).get(KEY), path)
+    except (SafetensorError, InputError, OSError):
+        return None

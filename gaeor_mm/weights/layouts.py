@@ -1,8 +1,10 @@
 """Other libraries' names for our backbones' tensors, turned into MMPretrain's."""
 
+import math
 import re
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 State = dict[str, Tensor]
@@ -95,6 +97,32 @@ def vit_state(state: State) -> State:
     state = _renamed(state, _COMMON + _VIT)
     last = _count(state, r"layers\.(\d+)\.")
     return _joined_qkv(_renamed(state, [(r"^encoder\.part_layer\.", f"layers.{last}.")]))
+
+
+def plain_vit_state(state: State) -> State:
+    """Return a ViT's tensors, from any of those layouts, under the names of ``PlainDinov2``."""
+    rules = [(r"ffn\.layers\.0\.0", "fc1"), (r"ffn\.layers\.1", "fc2")]
+    rules += [(r"(gamma\d)\.weight", r"\1"), (r"(attn|ffn|patch_embed)\.", "")]
+    return _renamed(vit_state(state), rules)
+
+
+def resized_positions(
+    table: Tensor, grid: tuple[int, int], mode: str, old_grid: tuple[int, int] | None = None
+) -> Tensor:
+    """Return a ViT's (1, 1 + H·W, C) position embeddings for another grid of patches.
+
+    Args:
+        table: The embeddings, the class token's first.
+        grid: The rows and columns wanted.
+        mode: ``"bicubic"``, or ``"bilinear"``, which aligns corners as TransFG's code does.
+        old_grid: The table's own, by default a square.
+    """
+    side = math.isqrt(table.shape[1] - 1)
+    patches = table[:, 1:].unflatten(1, old_grid or (side, side)).permute(0, 3, 1, 2)
+    if patches.shape[2:] == tuple(grid):
+        return table
+    patches = F.interpolate(patches, grid, mode=mode, align_corners=mode == "bilinear")
+    return torch.cat([table[:, :1], patches.flatten(2).transpose(1, 2)], dim=1)
 
 
 def convnext_state(state: State) -> State:

@@ -21,8 +21,18 @@ def _from_format_1(data: CardData) -> CardData:
     }
 
 
+def _plain_backbone(backbone: CardData) -> CardData:
+    """Name the ConvNeXt that runs without MMPretrain, which has the same tensors and outputs."""
+    if backbone == {"type": "TappedConvNeXt", "arch": "tiny", "every": 3}:
+        return {"type": "PlainConvNeXt", "taps": [2, 5, 8, 11, 14, 17]}
+    return backbone
+
+
 def _from_format_2(data: CardData) -> CardData:
-    return data
+    model = data["model"]
+    if data["made_by"] != "train":
+        model = {**model, "backbone": _plain_backbone(model["backbone"])}
+    return {**data, "model": model, "release": "", "pretrained": []}
 
 
 def migrated(data: CardData) -> CardData:

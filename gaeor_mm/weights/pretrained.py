@@ -2,22 +2,42 @@
 
 import hashlib
 import re
+from functools import singledispatch
 from pathlib import Path
 
-from mmengine.logging import print_log
-from mmpretrain.registry import WEIGHT_INITIALIZERS
 from torch import hub, nn
 
+from gaeor_mm.collection.convnext import PlainConvNeXt
+from gaeor_mm.collection.dinov2 import GRID, PlainDinov2
 from gaeor_mm.errors import DownloadError, InputError, listing
-from gaeor_mm.models.backbones.pretrained import adapt_checkpoint
 from gaeor_mm.utils.files import cache_dir, whole_file
 from gaeor_mm.weights.hub import FILES, from_hub
-from gaeor_mm.weights.layouts import State
+from gaeor_mm.weights.layouts import State, convnext_state, plain_vit_state, resized_positions
+from gaeor_mm.weights.loading import require_finite, under
 from gaeor_mm.weights.stored import read_stored
 
 OPTION = "--cfg-options model.backbone.init_cfg.checkpoint=FILE (gaeor fit: --weights FILE)"
 # Buffers that are counted or computed, not learned.
 _DERIVED = ("num_batches_tracked", "relative_position_index", "relative_coords_table")
+
+
+@singledispatch
+def adapt_checkpoint(backbone: nn.Module, state: State) -> State:
+    """Return a checkpoint's tensors under this backbone's names. Each family registers its way."""
+    return {name.removeprefix("backbone."): tensor for name, tensor in state.items()}
+
+
+@adapt_checkpoint.register(PlainConvNeXt)
+def _for_convnext(backbone: PlainConvNeXt, state: State) -> State:
+    return convnext_state(state)
+
+
+@adapt_checkpoint.register(PlainDinov2)
+def _for_dinov2(backbone: PlainDinov2, state: State) -> State:
+    state = plain_vit_state(state)
+    if "pos_embed" in state:
+        state["pos_embed"] = resized_positions(state["pos_embed"].float(), (GRID, GRID), "bicubic")
+    return state
 
 
 def _download(url: str) -> Path:
@@ -54,12 +74,14 @@ def _is_deeper(name: str, own: State) -> bool:
 
 def load_backbone(backbone: nn.Module, source: str, prefix: str | None = None) -> None:
     """Load every weight of a backbone, or raise an error naming those that it can't."""
-    state, own = read_stored(locate(source)).tensors, backbone.state_dict()
+    state = read_stored(locate(source)).tensors
+    own = backbone.state_dict()
     if prefix:
-        prefix = prefix.removesuffix(".") + "."
-        inside = {n.removeprefix(prefix): t for n, t in state.items() if n.startswith(prefix)}
-        state = inside or state
+        state = under(prefix.removesuffix(".") + ".", state) or state
     state = adapt_checkpoint(backbone, state)
+    require_finite(state, source)
+    if any(tensor.is_meta for tensor in own.values()):  # built with no memory of its own
+        backbone.to_empty(device="cpu")
     try:
         # Some of MMPretrain's backbones resize their position tables here.
         missing, left_over = backbone.load_state_dict(state, strict=False)
@@ -76,17 +98,3 @@ def load_backbone(backbone: nn.Module, source: str, prefix: str | None = None) -
         raise InputError(
             f"{source}: does not fit the backbone: {listing(faults)}. Give others with {OPTION}"
         )
-
-
-@WEIGHT_INITIALIZERS.register_module()
-class BackboneWeights:
-    """``load_backbone`` as an MMEngine initialiser."""
-
-    def __init__(self, checkpoint: str | None, prefix: str | None = None) -> None:
-        self.checkpoint, self.prefix = checkpoint, prefix
-
-    def __call__(self, backbone: nn.Module) -> None:
-        if self.checkpoint is not None:
-            load_backbone(backbone, str(self.checkpoint), self.prefix)
-            count = len(backbone.state_dict())
-            print_log(f"Loaded the backbone's {count} tensors from {self.checkpoint}", "current")

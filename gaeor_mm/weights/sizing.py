@@ -8,6 +8,8 @@ import torch
 from torch import nn
 from torch.overrides import TorchFunctionMode
 
+from gaeor_mm.errors import InputError, listing
+from gaeor_mm.utils.files import PathLike
 from gaeor_mm.weights.layouts import State
 
 LARGEST_SIDE = 8192  # pixels that a card may ask an image to be resized to
@@ -18,14 +20,20 @@ class _TooLarge(ValueError):
     pass
 
 
-def oversized(config: object, key: str = "") -> list[str]:
+def _oversized(config: object, key: str = "") -> list[str]:
     """The image sizes in a config that no model has."""
     if isinstance(config, dict):
-        return [found for name, value in config.items() for found in oversized(value, name)]
+        return [found for name, value in config.items() for found in _oversized(value, name)]
     if isinstance(config, list | tuple):
-        return [found for value in config for found in oversized(value, key)]
+        return [found for value in config for found in _oversized(value, key)]
     huge = key in _SIZE_KEYS and isinstance(config, int | float) and config > LARGEST_SIDE
     return [f"{key}={config}"] if huge else []
+
+
+def require_modest(config: object, source: PathLike) -> None:
+    """Refuse a config from ``source`` that asks for images larger than any model's."""
+    if sizes := _oversized(config):
+        raise InputError(f"{source}: asks for images that are too large: {listing(sizes)}")
 
 
 class _ShapesOnly(TorchFunctionMode):

@@ -1,5 +1,6 @@
-"""Opening any file of tensors without running code from it."""
+"""Files of tensors: opening any without running code from it, and writing ours."""
 
+import errno
 import pickle
 import warnings
 from dataclasses import dataclass
@@ -9,10 +10,11 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
 from torch import Tensor
 
 from gaeor_mm.errors import InputError
-from gaeor_mm.utils.files import PathLike
+from gaeor_mm.utils.files import PathLike, whole_file
 from gaeor_mm.weights.card import KEY, ModelCard
 
 
@@ -56,13 +58,16 @@ def read_content(path: PathLike) -> Any:
         raise InputError(f"{path}: no such model file")
     with path.open("rb") as file:
         is_safetensors = file.read(9)[8:] == b"{"
+    if path.suffix.lower() == ".onnx":
+        raise InputError(f"{path}: this needs the .safetensors model, not its ONNX export")
     if not is_safetensors:
         content = _unpickle(path)
         if isinstance(content, dict) and isinstance(content.get("meta"), dict):
             content["meta"].pop("config", None)  # Runner.resume would execute this text.
         return content
     try:
-        with safe_open(path, "pt") as opened:
+        # Mapped tensors would change with the file, or kill the process if it were cut short.
+        with safe_open(path, "pt", backend="pread") as opened:
             tensors = {name: opened.get_tensor(name) for name in opened.keys()}  # noqa: SIM118
             meta: dict[str, Any] = opened.metadata() or {}
     except SafetensorError as error:
@@ -81,3 +86,19 @@ def read_stored(path: PathLike) -> Stored:
         raise InputError(f"{path}: holds no weights")
     meta = content["meta"] if isinstance(content.get("meta"), dict) else {}
     return Stored(path, tensors, {**content, "state_dict": tensors, "meta": meta})
+
+
+def write_stored(tensors: dict[str, Tensor], card: ModelCard, path: PathLike) -> None:
+    """Write a model's tensors and its card as a safetensors file, whole or not at all."""
+    own = {}
+    places = set()
+    for name, tensor in tensors.items():
+        # safetensors refuses weights that a network uses under two names, so those are copied.
+        place = tensor.untyped_storage().data_ptr()
+        own[name] = tensor.to("cpu", copy=place in places).contiguous()
+        places.add(place)
+    with whole_file(path) as scratch:
+        try:
+            save_file(own, scratch, {KEY: card.to_json()})
+        except SafetensorError as error:
+            raise OSError(errno.EIO, str(error)) from error

@@ -6,9 +6,10 @@ from mmpretrain.models import ConvNeXt
 from mmpretrain.registry import MODELS
 from torch import Tensor
 
-from gaeor_mm.collection.convnext import block_outputs, by_cell, tapped
-from gaeor_mm.models.backbones.pretrained import StrictlyPretrained, adapt_checkpoint
+from gaeor_mm.collection.convnext import block_outputs, by_cell
+from gaeor_mm.models.backbones.pretrained import StrictlyPretrained
 from gaeor_mm.weights.layouts import State, convnext_state
+from gaeor_mm.weights.pretrained import adapt_checkpoint
 
 
 @MODELS.register_module()
@@ -31,9 +32,9 @@ class MapConvNeXt(StrictlyPretrained, ConvNeXt):
         return [self.channels[stage] for stage in sorted(self.out_indices)]
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
-        stages = block_outputs(self, images)
+        outputs = block_outputs(self, images)
         return tuple(
-            by_cell(getattr(self, f"norm{index}"), stages[index][-1])
+            by_cell(getattr(self, f"norm{index}"), outputs[sum(self.depths[: index + 1]) - 1])
             for index in sorted(self.out_indices)
         )
 
@@ -49,10 +50,11 @@ class TappedConvNeXt(StrictlyPretrained, ConvNeXt):
     def __init__(self, every: int, **kwargs: Any) -> None:
         super().__init__(out_indices=[], gap_before_final_norm=False, **kwargs)
         each = [width for width, depth in zip(self.channels, self.depths) for _ in range(depth)]
-        self.every, self.widths = every, each[every - 1 :: every]
+        self.every = every
+        self.widths = each[every - 1 :: every]
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
-        return tapped(self, images, self.every)
+        return tuple(block_outputs(self, images)[self.every - 1 :: self.every])
 
 
 @adapt_checkpoint.register(ConvNeXt)

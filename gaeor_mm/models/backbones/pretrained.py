@@ -2,20 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import singledispatch
 
 from mmengine.model import BaseModule
 from mmpretrain.models import TIMMBackbone
 from mmpretrain.registry import WEIGHT_INITIALIZERS
-from torch import nn
 
 from gaeor_mm.weights.layouts import State
-
-
-@singledispatch
-def adapt_checkpoint(backbone: nn.Module, state: State) -> State:
-    """A checkpoint's tensors under this backbone's names. A family's file registers its own way."""
-    return {name.removeprefix("backbone."): tensor for name, tensor in state.items()}
+from gaeor_mm.weights.pretrained import adapt_checkpoint
 
 
 @adapt_checkpoint.register(TIMMBackbone)

@@ -11,9 +11,10 @@ from mmpretrain.registry import MODELS
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from gaeor_mm.models.backbones.pretrained import StrictlyPretrained, adapt_checkpoint
+from gaeor_mm.models.backbones.pretrained import StrictlyPretrained
 from gaeor_mm.models.backbones.windows import Permute, windows
 from gaeor_mm.weights.layouts import State, swin_state
+from gaeor_mm.weights.pretrained import adapt_checkpoint
 
 Size = tuple[int, int]
 

@@ -1,6 +1,5 @@
 """MMPretrain's Vision Transformer, opened up for part selection."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -12,8 +11,9 @@ from mmpretrain.registry import MODELS
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from gaeor_mm.models.backbones.pretrained import StrictlyPretrained, adapt_checkpoint
-from gaeor_mm.weights.layouts import State, vit_state
+from gaeor_mm.models.backbones.pretrained import StrictlyPretrained
+from gaeor_mm.weights.layouts import State, resized_positions, vit_state
+from gaeor_mm.weights.pretrained import adapt_checkpoint
 
 Grid = tuple[int, int]
 
@@ -91,20 +91,12 @@ class FusedViT(StrictlyPretrained, VisionTransformer):
     def widths(self) -> list[int]:
         return [self.embed_dims] * len(self.out_indices)
 
-    def resize_positions(self, table: Tensor, grid: Grid, new_grid: Grid) -> Tensor:
-        """Resize a (1, 1 + H·W, C) table. ``"bilinear"`` aligns corners, as TransFG's code does."""
-        if tuple(grid) == tuple(new_grid):
-            return table
-        mode = self.interpolate_mode
-        patches = table[:, 1:].unflatten(1, grid).permute(0, 3, 1, 2)
-        patches = F.interpolate(patches, new_grid, mode=mode, align_corners=mode == "bilinear")
-        return torch.cat([table[:, :1], patches.flatten(2).transpose(1, 2)], dim=1)
-
     def embed(self, images: Tensor) -> tuple[Tensor, Grid]:
         """Eq. 2: the (B, 1 + N, C) tokens, and the grid of the N patches."""
         patches, grid = self.patch_embed(images)
         tokens = torch.cat([self.cls_token.expand(images.shape[0], -1, -1), patches], dim=1)
-        tokens = tokens + self.resize_positions(self.pos_embed, self.patch_resolution, grid)
+        mode = self.interpolate_mode
+        tokens = tokens + resized_positions(self.pos_embed, grid, mode, self.patch_resolution)
         return self.pre_norm(self.drop_after_pos(tokens)), grid
 
     def run(self, function: Callable[..., Any], *args: Any) -> Any:
@@ -135,7 +127,6 @@ def _for_fused_vit(backbone: FusedViT, state: State) -> State:
     state = vit_state(state)
     if "pos_embed" in state and state["pos_embed"].shape != backbone.pos_embed.shape:
         table = state["pos_embed"].float()
-        side = math.isqrt(table.shape[1] - 1)
-        resized = backbone.resize_positions(table, (side, side), backbone.patch_resolution)
-        state["pos_embed"] = resized
+        grid = backbone.patch_resolution
+        state["pos_embed"] = resized_positions(table, grid, backbone.interpolate_mode)
     return state

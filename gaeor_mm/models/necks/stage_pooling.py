@@ -1,7 +1,5 @@
 """A neck that training starts from the closed form."""
 
-from collections.abc import Sequence
-
 import torch.nn.functional as F
 from mmpretrain.registry import MODELS
 from torch import Tensor, nn
@@ -24,10 +22,6 @@ class StagePooling(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.whiten = nn.Linear(channels, channels)
-
-    def set_whitening(self, blocks: Sequence[tuple[Tensor, Tensor]], shares: Tensor) -> None:
-        ((weight, bias),) = blocks
-        self.whiten.load_state_dict({"weight": weight, "bias": bias})
 
     def forward(self, stages: tuple[Tensor, ...]) -> tuple[Tensor]:
         return (self.project(pool_stages(stages)),)

@@ -15,7 +15,7 @@ class BlockWhitening(nn.Module):
     A linear head on top gives cosines, in which each block counts by its share.
 
     Args:
-        widths: Of the blocks.
+        widths: The sizes of the blocks.
     """
 
     shares: Tensor
@@ -26,13 +26,17 @@ class BlockWhitening(nn.Module):
         self.blocks = nn.ModuleList(nn.Linear(width, width) for width in widths)
         self.register_buffer("shares", torch.full((len(widths),), 1 / len(widths)))
 
-    def set_whitening(self, blocks: Sequence[tuple[Tensor, Tensor]], shares: Tensor) -> None:
-        self.shares.copy_(shares)
-        for layer, (weight, bias) in zip(self.blocks, blocks, strict=True):
-            layer.load_state_dict({"weight": weight, "bias": bias})
-
     @full_precision
-    def forward(self, vectors: Tensor) -> Tensor:
+    def units(self, vectors: Tensor) -> Tensor:
+        """Return (N, D) vectors whitened to a unit vector in each block."""
         parts = vectors.split(self.widths, dim=1)
-        units = (F.normalize(layer(part)) for layer, part in zip(self.blocks, parts))
-        return torch.cat([unit * root for unit, root in zip(units, self.shares.sqrt())], dim=1)
+        return torch.cat([F.normalize(layer(part)) for layer, part in zip(self.blocks, parts)], 1)
+
+    def roots(self, shares: Tensor | None = None) -> Tensor:
+        """Return the (..., D) factors that weigh ``units`` by its own or these (..., B) shares."""
+        roots = (self.shares if shares is None else shares).sqrt().split(1, dim=-1)
+        each = [root.expand(*root.shape[:-1], width) for root, width in zip(roots, self.widths)]
+        return torch.cat(each, dim=-1)
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        return self.units(vectors) * self.roots()

@@ -8,15 +8,16 @@ import torch
 from gaeor_mm.utils.threads import THREADS
 
 
-def network_workers() -> tuple[ThreadPoolExecutor, int]:
-    """A pool that shares out PyTorch's cores, and how many each of its threads has.
+def network_workers() -> ThreadPoolExecutor:
+    """Return a pool that shares out PyTorch's cores among its threads.
 
     One image on each core is faster than all cores on one batch, which wait for each other after
     every layer. And an image's result then does not depend on what else is in the batch.
     """
     cores = torch.get_num_threads()
     count = min(THREADS, cores)
-    pool, all_started = ThreadPoolExecutor(count), threading.Barrier(count)
+    pool = ThreadPoolExecutor(count)
+    all_started = threading.Barrier(count)
 
     def take_share(_: int) -> None:
         torch.get_num_threads()  # A thread's first call would undo an earlier setting.
@@ -25,4 +26,4 @@ def network_workers() -> tuple[ThreadPoolExecutor, int]:
 
     list(pool.map(take_share, range(count)))
     torch.set_num_threads(cores)  # The setting is each thread's own, but new ones take the last.
-    return pool, cores // count
+    return pool

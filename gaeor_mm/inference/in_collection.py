@@ -1,0 +1,65 @@
+"""Prediction by a model from ``gaeor fit``."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+
+from gaeor_mm.collection.collection import Collection
+from gaeor_mm.collection.extraction import Extraction
+from gaeor_mm.errors import InputError
+from gaeor_mm.evaluation.answers import Outputs
+from gaeor_mm.inference.predictor import Predictor
+from gaeor_mm.scans.batching import Seen
+from gaeor_mm.scans.fingerprints import fingerprint
+from gaeor_mm.weights.card import ModelCard
+
+SAME_LEAF = 0.6  # the least cosine between the embeddings of a leaf and of its copy
+
+
+class CollectionPredictor(Predictor):
+    """Runs a collection's extractor on its device, and its head on the CPU."""
+
+    def __init__(self, collection: Collection, card: ModelCard) -> None:
+        super().__init__(card)
+        self.collection = collection
+        self.gallery = collection.gallery
+        self.extraction = Extraction(collection.extractor)
+        self.batch_size = self.extraction.batch_size
+        self._unconfirmed = card.fitted_on.unconfirmed & card.preprocess.leaves
+
+    def network(self, pixels: np.ndarray) -> np.ndarray:
+        return self.extraction.vectors(pixels)
+
+    def outputs(self, rows: np.ndarray) -> Outputs:
+        if rows.shape[1] != sum(self.collection.gallery.widths):
+            raise InputError("the model is damaged: its head does not fit its backbone")
+        return self.collection.head.outputs(torch.from_numpy(rows))
+
+    def run_cached(self, paths: Sequence[str]) -> Iterator[Seen | InputError]:
+        return self.extraction.cached(paths, "Predicting")
+
+    def learned_places(self, path: str, seen: Seen | None = None) -> list[int]:
+        """Confirm on the gallery's vectors the pictures that a file of format 2 knows as wholes."""
+        _, gallery, head = self.collection
+        places = super().learned_places(path)
+        doubtful = [
+            place
+            for place in places
+            if self._unconfirmed[place]
+            and not np.array_equal(gallery.fingerprints[place], fingerprint(path))
+        ]
+        if not doubtful:
+            return places
+        found = seen or next(self.extraction.afresh([path], "Checking"))
+        if isinstance(found, InputError):
+            return places
+        own = self.outputs(found.rows).embeddings
+        for place in doubtful:
+            theirs = head.outputs(gallery.vectors[gallery.images == place]).embeddings
+            if np.median((own @ theirs.T).max(axis=1, initial=0)) < SAME_LEAF:
+                places.remove(place)
+        return places
+
+    def held_out(self, places: Sequence[int]) -> dict[int, Outputs]:
+        return self.collection.head.held_out_outputs(self.collection.gallery, places)

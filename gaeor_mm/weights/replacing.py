@@ -1,0 +1,84 @@
+"""A model file is replaced only by the command that made it, from inputs that hold all of it."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from gaeor_mm.collection.gallery import Gallery
+from gaeor_mm.errors import InputError, listing
+from gaeor_mm.scans.checks import Findings
+from gaeor_mm.scans.fingerprints import digest
+from gaeor_mm.scans.learned import Learned
+from gaeor_mm.utils.files import PathLike
+from gaeor_mm.utils.outputs import require_output
+from gaeor_mm.utils.threads import in_threads
+from gaeor_mm.weights.card import ModelCard, card_in
+
+
+def require_model_output(out: PathLike, command: str, inputs: Iterable[object]) -> Path:
+    """Refuse, before any work, an output that is an input or that another command wrote."""
+
+    def is_ours(path: Path) -> bool:
+        card = card_in(path)
+        return card is not None and card.made_by == command
+
+    return require_output(out, (".safetensors", ""), is_ours, inputs)
+
+
+def require_no_picture_lost(out: Path, findings: Findings, models: Sequence[ModelCard]) -> None:
+    """Refuse to replace a model that learned a picture which no input holds.
+
+    Args:
+        out: The model file to be written, which may exist.
+        findings: The check of the data that goes into it.
+        models: The models that go into it.
+    """
+    if (old := card_in(out)) is None:
+        return
+    held = Learned(np.array(list(findings.fingerprints.values())))
+    for card in models:
+        held |= card.trained_on
+    rows = old.out_of_fold
+    missing = ~held.has_prints(old.fitted_on.fingerprints) & (rows["predicted"] >= 0)
+    count = missing.sum() + (~held.has_prints(old.tuned_on.fingerprints)).sum()
+    if digests := old.tuned_on.digests - held.digests:
+        count += len(digests - set(in_threads(digest, findings.fingerprints)))
+    if count:
+        classes = sorted({old.classes[label] for label in rows["label"][missing]})
+        of_classes = f" (of {listing(classes)})" if classes else ""
+        way = f"`gaeor add {out} DATA --out NEW` keeps them" if old.is_collection else "move it"
+        raise InputError(
+            f"{out}: has learned pictures that the inputs lack, and replacing it would lose "
+            f"{count}{of_classes}. Give --out another name, or {way}; to let them go, delete it"
+        )
+
+
+def _entries(fingerprints: np.ndarray, labels: Iterable[str]) -> Counter[tuple[bytes, str]]:
+    return Counter(zip((row.tobytes() for row in fingerprints), labels))
+
+
+def _entries_of(card: ModelCard) -> Counter[tuple[bytes, str]]:
+    labels = (card.classes[label] for label in card.out_of_fold["label"])
+    return _entries(card.fitted_on.fingerprints, labels)
+
+
+def require_no_edit_lost(out: Path, source: ModelCard, gallery: Gallery) -> None:
+    """Refuse to replace a model that has pictures or corrections which the new one would lack.
+
+    Args:
+        out: The model file to be written, which may exist.
+        source: The model that is being edited.
+        gallery: Its pictures after the edit.
+    """
+    if (old := card_in(out)) is None:
+        return
+    before = _entries_of(source)
+    there = _entries_of(old)
+    edited = _entries(gallery.fingerprints, (sample.label for sample in gallery.samples))
+    if (there - before) - edited or (before - there) - (before - edited):
+        raise InputError(
+            f"{out}: holds pictures or corrections that this edit would lose. To build on them, "
+            f"run `gaeor edit {out} --out NEW`; to let them go, delete it"
+        )
