@@ -1,5 +1,7 @@
-"""Showing which leaves are found."""
+"""Showing which leaves are found, and measuring them."""
 
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,19 +10,35 @@ from PIL import Image
 
 from gaeor_mm.errors import InputError
 from gaeor_mm.leaves.leaf import Box
-from gaeor_mm.pages.contact_sheet import SOFTWARE, contact_sheet, save_picture, tiles_of
-from gaeor_mm.scans.images import DRAFT_SIDE, opened, shrinkage
-from gaeor_mm.scans.paths import CUT_OUT, SHEET, distinct_stems
+from gaeor_mm.leaves.measuring import POINTS, Measures
+from gaeor_mm.leaves.scale import Scale, given_scale
+from gaeor_mm.pages.contact_sheet import (
+    MOST_TILES,
+    contact_sheet,
+    crowded_sheet,
+    is_crowded,
+    tiles_of,
+)
+from gaeor_mm.pages.leaf_folder import (
+    cutout_path,
+    remove_stale,
+    require_free,
+    save_picture,
+    sheet_path,
+)
+from gaeor_mm.scans.measured import measure_file, rounded
+from gaeor_mm.scans.paths import distinct_stems
+from gaeor_mm.scans.preprocess import NoLeafError, leaves_of
 from gaeor_mm.scans.reader import Paths, as_list, read_images
-from gaeor_mm.scans.sheets import read_sheet
-from gaeor_mm.scans.tables import table_starting, write_table
+from gaeor_mm.scans.tables import Cell, table_starting, write_table
 from gaeor_mm.utils.files import PathLike
-from gaeor_mm.utils.outputs import holding, require_output
-from gaeor_mm.utils.threads import batches, in_threads, progress
+from gaeor_mm.utils.outputs import require_output
+from gaeor_mm.utils.threads import in_threads, progress
 
-SIZE = 512
-_A_SHEET = 48  # images
-_HEADER = ("path", "leaf", "cutout", "left", "top", "right", "bottom")
+_BOX = ("left", "top", "right", "bottom")
+_LEAVES = ("path", "leaf", "cutout", *_BOX)
+_LEFT_OUT = ("path", "reason", *_BOX, "contact_sheet")
+_OUTLINES = ("path", "leaf", "unit")
 
 
 class CutOut(NamedTuple):
@@ -28,6 +46,17 @@ class CutOut(NamedTuple):
     leaf: int  # from 1, in reading order
     cutout: Path
     box: Box
+    measures: Measures
+    unit: str  # "mm" or "px"
+    scale: str  # where that came from, or why there is none
+    outline: np.ndarray  # (200, 2) x and y of the blade, in that unit
+
+
+class Unused(NamedTuple):
+    path: str  # of its image
+    reason: str
+    box: Box
+    contact_sheet: Path  # the one that shows it
 
 
 class Leaves(NamedTuple):
@@ -35,43 +64,122 @@ class Leaves(NamedTuple):
     errors: list[str]  # each image that could not be read, or has no leaf
     sheets: list[Path]
     notes: list[str]
+    left_out: list[Unused]
 
 
-def leaves(paths: Paths, out: PathLike) -> Leaves:
-    """Write each leaf's cut-out, contact sheets and ``leaves.csv`` to the folder ``out``."""
-    folder, paths = Path(out).expanduser(), as_list(paths)
-    table = require_output(folder / "leaves.csv", (".csv",), table_starting(*_HEADER), paths)
-    for earlier in (*folder.glob(f"*{CUT_OUT}"), *folder.glob(f"*{SHEET}")):
-        require_output(earlier, (".png",), holding(SOFTWARE), paths)
+class _Picture(NamedTuple):
+    """What is kept of an image once its cut-outs are written."""
+
+    path: str
+    leaves: Sequence[CutOut] = ()
+    left_out: Sequence[tuple[str, Box]] = ()
+    tiles: Sequence[Image.Image] = ()
+    own_sheet: Image.Image | None = None  # in place of tiles
+    error: str | None = None
+
+
+def _cut(path: str, stem: str, folder: Path, scale: Scale | None) -> _Picture:
+    try:
+        found = measure_file(path, scale)
+    except InputError as error:
+        return _Picture(path, error=str(error))
+    cutouts = []
+    for number, (leaf, blade) in enumerate(zip(found.sheet.leaves, found.blades), start=1):
+        file = cutout_path(folder, stem, number)
+        save_picture(Image.fromarray(leaf.pixels), file)
+        measured = (blade.measures, found.scale.unit, found.scale.source, blade.outline)
+        cutouts.append(CutOut(path, number, file, leaf.box, *measured))
+    picture = _Picture(path, cutouts, [(item.reason, item.box) for item in found.sheet.left_out])
+    try:
+        leaves_of(found.sheet, path)
+    except NoLeafError as error:
+        picture = picture._replace(error=str(error))
+    name = "/".join(Path(path).parts[-2:])
+    if is_crowded(found):
+        return picture._replace(own_sheet=crowded_sheet(found, name))
+    return picture._replace(tiles=tiles_of(found, name))
+
+
+def _by_sheet(pictures: Iterator[_Picture]) -> Iterator[list[_Picture]]:
+    """Yield the pictures that share each contact sheet, in their order."""
+    waiting: list[_Picture] = []
+    for picture in pictures:
+        tiles = sum(len(own.tiles) for own in [*waiting, picture])
+        if waiting and (picture.own_sheet or tiles > MOST_TILES):
+            yield waiting
+            waiting = []
+        if picture.own_sheet:
+            yield [picture]
+        else:
+            waiting.append(picture)
+    yield waiting
+
+
+def _leaf_row(leaf: CutOut) -> list[Cell]:
+    measures = leaf.measures._asdict()
+    values = [value if name == "lobes" else rounded(value) for name, value in measures.items()]
+    return [leaf.path, leaf.leaf, str(leaf.cutout), *leaf.box, *values, leaf.unit, leaf.scale]
+
+
+def _outline_row(leaf: CutOut) -> list[Cell]:
+    return [leaf.path, leaf.leaf, leaf.unit, *map(rounded, leaf.outline.ravel().tolist())]
+
+
+def _write_tables(folder: Path, result: Leaves) -> None:
+    header = [*_LEAVES, *Measures._fields, "unit", "scale"]
+    write_table(folder / "leaves.csv", header, map(_leaf_row, result.leaves))
+    header = [*_OUTLINES, *(f"{axis}{n + 1}" for n in range(POINTS) for axis in "xy")]
+    write_table(folder / "outlines.csv", header, map(_outline_row, result.leaves))
+    rows = ([path, reason, *box, sheet.name] for path, reason, box, sheet in result.left_out)
+    write_table(folder / "left_out.csv", _LEFT_OUT, rows)
+
+
+def _scale_notes(found: Sequence[CutOut]) -> list[str]:
+    images = Counter((leaf.unit, leaf.scale) for leaf in found if leaf.leaf == 1)
+    notes = [
+        f"measured {count} images in {unit} (scale: {scale})"
+        for (unit, scale), count in images.most_common(5)
+    ]
+    if len(images) > 5:
+        notes.append("other images have other scales: see the column `scale`")
+    if any(unit == "px" for unit, _ in images):
+        notes.append("for millimetres, give the pictures' true pixels an inch as --dpi")
+    return notes
+
+
+def leaves(paths: Paths, out: PathLike, dpi: float | None = None) -> Leaves:
+    """Find and measure the leaves of images, and write cut-outs, contact sheets and tables.
+
+    Args:
+        paths: Images, folders of them, and tables that list them.
+        out: The folder for it all. What an earlier run left there unchanged is removed.
+        dpi: The pixels an inch of all the images, in place of what their files state.
+    """
+    folder = Path(out).expanduser()
+    paths = as_list(paths)
+    scale = None if dpi is None else given_scale(dpi)
+    for name, header in (("leaves", _LEAVES), ("outlines", _OUTLINES), ("left_out", _LEFT_OUT)):
+        require_output(folder / f"{name}.csv", (".csv",), table_starting(*header), paths)
     catalog = read_images(paths, {})
     images = [sample.path for sample in catalog.samples]
+    stems = distinct_stems(images)
+    require_free(folder, stems, images)
 
-    def cut(named: tuple[str, str]) -> tuple[list[CutOut], list[Image.Image], str | None]:
-        path, stem = named
-        try:
-            views = read_sheet(path, SIZE).leaves
-            with opened(path, at_least=DRAFT_SIDE) as image:
-                shown = [
-                    v._replace(box=np.floor_divide(v.box, shrinkage(image)).tolist()) for v in views
-                ]
-                tiles = tiles_of(image, shown, "/".join(Path(path).parts[-2:]))
-        except InputError as error:
-            return [], [], str(error)
-        found = []
-        for number, view in enumerate(views, start=1):
-            found.append(CutOut(path, number, folder / f"{stem}.{number}{CUT_OUT}", view.box))
-            save_picture(Image.fromarray(view.pixels), found[-1].cutout)
-        return found, tiles, None if views else f"{path}: no leaf was found in it"
-
-    result = Leaves([], [], [], catalog.notes)
-    cuts = progress(in_threads(cut, zip(images, distinct_stems(images))), "Cutting", len(images))
-    for batch in batches(cuts, _A_SHEET):
-        result.leaves.extend(leaf for found, _, _ in batch for leaf in found)
-        result.errors.extend(error for _, _, error in batch if error)
-        if tiles := [tile for _, own, _ in batch for tile in own]:
-            result.sheets.append(folder / f"contact-{len(result.sheets) + 1}{SHEET}")
-            save_picture(contact_sheet(tiles), result.sheets[-1])
-    write_table(
-        table, _HEADER, ([path, n, str(file), *box] for path, n, file, box in result.leaves)
-    )
+    result = Leaves([], [], [], catalog.notes, [])
+    cut = in_threads(lambda named: _cut(*named, folder, scale), zip(images, stems))
+    for pictures in _by_sheet(iter(progress(cut, "Cutting", len(images)))):
+        file = sheet_path(folder, len(result.sheets) + 1)
+        for picture in pictures:
+            result.leaves.extend(picture.leaves)
+            result.left_out.extend(Unused(picture.path, *item, file) for item in picture.left_out)
+            if picture.error:
+                result.errors.append(picture.error)
+        tiles = [tile for picture in pictures for tile in picture.tiles]
+        if tiles or (pictures and pictures[0].own_sheet):
+            save_picture(pictures[0].own_sheet or contact_sheet(tiles), file)
+            result.sheets.append(file)
+    if result.sheets:  # A mistyped name is no reason to lose an earlier run.
+        _write_tables(folder, result)
+        written = {*result.sheets, *(leaf.cutout for leaf in result.leaves)}
+        result.notes.extend(_scale_notes(result.leaves) + remove_stale(folder, written))
     return result

@@ -40,10 +40,15 @@ def check(args: argparse.Namespace) -> int:
 
 
 def leaves(args: argparse.Namespace) -> int:
-    found = apis.leaves(args.paths, args.out)
+    from gaeor_mm.leaves.leaf import summary
+
+    found = apis.leaves(args.paths, args.out, args.dpi)
     print_notes(found.notes)
     images = len({leaf.path for leaf in found.leaves})
     print(f"Found {len(found.leaves)} leaves in {images} images.")
+    if found.left_out:
+        reasons = summary(found.left_out)
+        print(f"Left out {len(found.left_out)} objects, which left_out.csv lists: {reasons}.")
     if found.sheets:
         print(f"The cut-outs and leaves.csv are in {args.out}; start with {found.sheets[0].name}")
     return print_failures(found.errors)
@@ -52,5 +57,6 @@ def leaves(args: argparse.Namespace) -> int:
 def add_commands(commands: Commands) -> None:
     add_command(commands, check, "show what the data holds, and what is wrong", "data", *CHOICES)
 
-    own = add_command(commands, leaves, "show the leaves that are found in images", "paths")
+    own = add_command(commands, leaves, "find, cut out and measure the leaves in images", "paths")
     own("--out", required=True, metavar="DIR")
+    own("--dpi", type=float, metavar="N", help="pixels an inch (default: a scanner's own)")

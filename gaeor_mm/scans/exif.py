@@ -71,6 +71,7 @@ def upright(image: Image.Image, orientation: int) -> Image.Image:
         return image
     turned = image.transpose(_TURNS[orientation])
     image.close()
+    turned.info["sideways"] = orientation in SIDEWAYS
     if orientation in SIDEWAYS and "dpi" in turned.info:
         turned.info["dpi"] = turned.info["dpi"][::-1]
     return turned

@@ -127,6 +127,7 @@ class Tiff:
         image.info.pop("dpi", None)
         if dpi:
             image.info["dpi"] = dpi[::-1] if orientation in SIDEWAYS else dpi
+        image.info["calibrated"] = self.imagej.get("unit", "inch") != "inch"
         image.info["exif"] = self._exif(image.info.get("dpi"))
         image.info.pop("xmp", None)  # It may repeat the orientation.
         return image
