@@ -1,47 +1,31 @@
-"""Runs that pick up where they stopped, and the paired comparison of their results."""
+"""A study's arguments, its runs, and the paired comparison of their results."""
 
 import argparse
-import csv
-import hashlib
 import itertools
-import os
 import re
-import shlex
-import subprocess
-import sys
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from benchmarks.folds import write_folds
+from benchmarks.runs import Run, run
 from benchmarks.tables import FORMATS
-from gaeor_mm import apis
-from gaeor_mm.cli.runs import parse_options
-from gaeor_mm.scans.reader import read_catalog
+from gaeor_mm.errors import InputError
 
-TOOLS = Path(__file__).parent.parent / "tools"
-
-
-class Run(NamedTuple):
-    folder: Path
-    data: Path  # what it was given
-    source: Path  # the data set, of which a fold is a part
-    outcomes: list[dict[str, str]]  # a row for each test image
-
-    @property
-    def hits(self) -> np.ndarray:
-        """100 for each image whose top class was right, and 0 for the others."""
-        return 100.0 * np.array([row["label"] == row["truth"] for row in self.outcomes])
+RECIPE = '"[NAME: ]CONFIG [K=V ...]" or "[NAME: ]fit [K=V ...]"'
 
 
 def add_run_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--seeds", nargs="+", type=int, default=[0])
-    parser.add_argument("--out", type=Path, default=Path("work_dirs/study"))
-    parser.add_argument("--processes", type=int, default=1, help="GPUs for each run")
-    parser.add_argument("--cfg-options", nargs="+", default=[], metavar="K=V", help="for every run")
+    add = parser.add_argument
+    add("--seeds", nargs="+", type=int, default=[0])
+    add("--out", type=Path, default=Path("work_dirs/study"), help="for the runs' work folders")
+    add("--results", type=Path, help="for a small file of each run (default: OUT/results)")
+    add("--reuse-changed", action="store_true", help="keep results whose code has since changed")
+    add("--processes", type=int, default=1, help="GPUs for each run")
+    add("--cfg-options", nargs="+", default=[], metavar="K=V", help="for every config")
+    add("--format", choices=FORMATS, default=FORMATS[0])
 
 
 def named_recipe(text: str) -> tuple[str, str]:
@@ -53,11 +37,11 @@ def named_recipe(text: str) -> tuple[str, str]:
 def parse_study(
     parser: argparse.ArgumentParser, arguments: Sequence[str] | None
 ) -> argparse.Namespace:
-    recipe = '"[NAME: ]CONFIG [K=V ...]"; the baseline first'
-    parser.add_argument("recipes", nargs="+", type=named_recipe, help=recipe)
+    parser.add_argument(
+        "recipes", nargs="+", type=named_recipe, help=f"{RECIPE}; the baseline first"
+    )
     parser.add_argument("--data", nargs="+", type=Path, required=True)
     parser.add_argument("--folds", type=int, metavar="N", help="cross-validate the training images")
-    parser.add_argument("--format", choices=FORMATS, default=FORMATS[0])
     add_run_options(parser)
     args = parser.parse_args(arguments)
     if args.folds is not None and args.folds < 2:
@@ -67,52 +51,28 @@ def parse_study(
     return args
 
 
-def run_key(config: str, options: list[str], data: Path) -> str:
-    """Changes with any setting that the config inherits, and with the data's labels and splits."""
-    settings = apis.load_config(config, data.resolve(), parse_options(options)).to_dict()
-    samples = read_catalog(data.resolve()).samples
-    return hashlib.sha256(repr((settings, samples)).encode()).hexdigest()[:8]
-
-
-def run(
-    recipe: str, data: Path, seed: int, args: argparse.Namespace, source: Path | None = None
-) -> Run:
-    """Train ``"CONFIG [K=V ...]"``, unless that is done. ``source`` is the set behind a fold."""
-    config, *options = shlex.split(recipe)
-    options = [*args.cfg_options, *options]
-    key = run_key(config, options, data)
-    name = re.sub(r"[^\w.=-]", "_", f"{data.resolve().name}-{Path(config).stem}")
-    folder = args.out / f"{name}-{key}-seed{seed}"
-    if not (folder / "metrics.json").exists():
-        print(f"Training {recipe} on {data}, seed {seed}, in {folder}", file=sys.stderr, flush=True)
-        command = [sys.executable, str(TOOLS / "train.py"), config]
-        if args.processes > 1:
-            command = ["bash", str(TOOLS / "dist_train.sh"), config, str(args.processes)]
-        command += ["--data", str(data), "--work-dir", str(folder), "--resume"]
-        command += ["--cfg-options", f"randomness.seed={seed}", *options]
-        paths = filter(None, [str(TOOLS.parent), os.environ.get("PYTHONPATH")])
-        environment = {**os.environ, "PYTHONPATH": os.pathsep.join(paths)}  # for a config's imports
-        if status := subprocess.run(command, stdout=sys.stderr, env=environment).returncode:
-            sys.exit(status)
-        for checkpoint in [*folder.glob("*.pth"), folder / "last_checkpoint"]:
-            checkpoint.unlink()
-    if not (folder / "outcomes.csv").exists():
-        sys.exit(f"{data}: has no test images")
-    with (folder / "outcomes.csv").open(encoding="utf-8-sig", newline="") as file:
-        return Run(folder, data, source or data, list(csv.DictReader(file)))
-
-
-def run_all(args: argparse.Namespace) -> dict[tuple[str, Path, int], list[Run]]:
-    """For each recipe, data set and seed: its run, or one for each fold."""
+def run_all(
+    args: argparse.Namespace, recipes: Iterable[str], needs_model: bool = False
+) -> dict[tuple[str, Path, int], list[Run]]:
+    """Return for each recipe, data set and seed its run, or one for each fold."""
     tables = {
         data: write_folds(data, args.folds, args.out / "folds") if args.folds else [data]
         for data in args.data
     }
-    recipes, done = dict.fromkeys(recipe for _, recipe in args.recipes), defaultdict(list)
+    distinct = dict.fromkeys(recipes)
+    done = defaultdict(list)
     for seed, data in itertools.product(args.seeds, args.data):
-        for table, recipe in itertools.product(tables[data], recipes):
-            done[recipe, data, seed].append(run(recipe, table, seed, args, data))
+        for table, recipe in itertools.product(tables[data], distinct):
+            done[recipe, data, seed].append(run(recipe, table, seed, args, data, needs_model))
     return done
+
+
+def run_command(main: Callable[[], None]) -> None:
+    """Run a study's ``main``, and end in one line if its input is at fault."""
+    try:
+        main()
+    except InputError as error:
+        raise SystemExit(f"error: {error}") from error
 
 
 def paired_interval(gain: np.ndarray, truths: list[str]) -> tuple[float, float]:

@@ -319,7 +319,7 @@ def test_each_transfg_set_is_seen_many_times(name, images):
 
 
 def test_the_study_notices_an_edited_parent_and_edited_data(leaves, tmp_path):
-    from benchmarks.study import run_key
+    from benchmarks.runs import run_key
 
     parent, data = write_config(tmp_path, "gaeor_swint_custom", SWIN), with_val(leaves, tmp_path)
     (tmp_path / "child.py").write_text("_base_ = ['tiny.py']")
