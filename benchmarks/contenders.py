@@ -149,7 +149,7 @@ def onnx_prediction(at: Setting, int8: bool) -> Work:
 
 
 def warp(at: Setting) -> Work:
-    neck = build_model({"type": "SDANeck", "in_channels": 1024, "prior": 2.0}).to(at.device)
+    neck = build_model({"type": "SDANeck", "in_channels": 1024}).to(at.device)
     images, features = at.images(), torch.randn(at.batch, 1024, 14, 14, device=at.device)
     return lambda: neck(images, features).images.sum().backward()
 

@@ -1,13 +1,12 @@
-"""Does GAEor's warp magnify the leaf, do its cells lie on it, and has the polar head learned?
+"""What have GAEor's warp, polar head and transfer learned?
 
 It takes the recipes and options of ``benchmarks.accuracy``, and shares its runs. Each figure is the
-mean over the runs, before and after training, on their test images.
+mean over the runs, before and after training, on some of their test images.
 """
 
 import argparse
 from collections import defaultdict
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -17,21 +16,25 @@ from mmpretrain.structures import DataSample
 from torch import Tensor
 
 from benchmarks.folds import set_name
-from benchmarks.study import Run, parse_study, run_all
+from benchmarks.runs import Run
+from benchmarks.study import parse_study, run_all, run_command
 from benchmarks.tables import print_table
 from gaeor_mm import apis
 from gaeor_mm.errors import InputError
 from gaeor_mm.inference.in_torch import TorchPredictor
 from gaeor_mm.leaves.finding import find_leaves
+from gaeor_mm.models import GAEor, PolarHead
 from gaeor_mm.models.heads.polar import find_pattern, polar_targets
 from gaeor_mm.models.losses.geometry import angle_loss, distance_loss
 from gaeor_mm.models.necks.sda import displacement, sample
+from gaeor_mm.scans.catalog import Sample
 from gaeor_mm.scans.reader import read_catalog
 from gaeor_mm.scans.splitting import with_split
 from gaeor_mm.weights.model_file import Model, attach_card, build_model
 
 ON_LEAF = 0.25  # of a cell's area
-BATCH = 12
+BATCH = 12  # training images, for the gradients
+IMAGES = 48  # test images, for the rest
 # Each figure's name and format.
 FIGURES = {
     "moved": ("Warp, pixels", "{:.1f}"),
@@ -42,7 +45,10 @@ FIGURES = {
     "selected": ("Selected on it", "{:.0%}"),
     "distance": ("Distance error", "{:.2f}"),
     "angle": ("Angle error", "{:.2f}"),
-    "transfer": ("Transfer's gradient", "{:.0%}"),
+    "gap": ("Transfer, over another image's", "{:.2f}"),
+    "spread": ("Spread of the features", "{:.2f}"),
+    "polar": ("Polar gradient", "{:.1%}"),
+    "transfer": ("Transfer's gradient", "{:.1%}"),
 }
 
 
@@ -64,74 +70,96 @@ def share_kept(leaf: Tensor, grid: Tensor) -> Tensor:
     return (leaf * shown).sum() / leaf.sum()
 
 
+def polar_errors(head: PolarHead, details: Tensor, inputs: Tensor) -> dict[str, float]:
+    """Return Eqs. 9 and 10 as shares of what the best constant answer gets."""
+    anchor, selected = find_pattern(details, inputs, head.strength)
+    rho, theta = polar_targets(details, anchor)
+    angled = selected & (rho > 0) if head.circular else selected
+
+    def errors(said: Tensor) -> Tensor:
+        distance = distance_loss(said[..., :1], rho[..., None], selected)
+        return torch.stack([distance, angle_loss(said[..., 1], theta, angled, head.circular)])
+
+    said = head(details, anchor)
+    constants = [errors(torch.full_like(said, value)) for value in np.linspace(0, 1, 101)]
+    return dict(
+        zip(("distance", "angle"), (errors(said) / torch.stack(constants).amin(0)).tolist())
+    )
+
+
 @torch.no_grad()
-def on_test_images(model: Model, paths: Sequence[str]) -> dict[str, float]:
-    """The errors are shares of those of the best constant answer."""
-    predictor, head = TorchPredictor(model), model.polar_head
-    each, distances = defaultdict(list), []
-    for pixels in (predictor.leaves_in(path)[0].pixels for path in paths):
-        inputs, leaf = predictor.inputs(pixels[None]), leaf_mask(pixels)
-        if not leaf.any():
-            continue
-        if model.sda is not None:
-            maps = model.backbone(inputs)
-            inputs, _, grid = model.amplify(inputs, maps, model.head(model.neck(maps)).argmax(1))
-            each["moved"].append(displacement(grid))
-            each["kept"].append(share_kept(leaf, grid))
-            area, leaf = leaf.sum(), sample(leaf, grid)
-            each["area"].append(leaf.sum() / area)
-        if head is None or head.coordinates != "polar":
-            continue
-        details = model.backbone(inputs)[-1]
-        on_leaf = F.adaptive_avg_pool2d(leaf, details.shape[2:]).flatten(1) > ON_LEAF
+def on_test_images(model: Model, pictures: np.ndarray, leaves: Tensor) -> dict[str, float]:
+    """Return the figures of (B, H, W, 3) pictures with (B, 1, H, W) masks of their leaves."""
+    inputs = TorchPredictor(model).inputs(pictures)
+    maps = model.backbone(inputs)
+    pooled = maps[-1].mean(dim=(2, 3))
+    # It would fall to 0 if the transfer made all images alike.
+    figures = {"spread": (pooled - pooled.mean(dim=0)).norm(dim=1).mean()}
+    if model.sda is not None:
+        inputs, _, grid = model.amplify(inputs, maps, model.head(model.neck(maps)).argmax(1))
+        warped = sample(leaves, grid)
+        figures["moved"] = displacement(grid)
+        figures["kept"] = share_kept(leaves, grid)
+        figures["area"] = warped.sum() / leaves.sum()
+        leaves = warped
+    head = model.polar_head
+    if head is not None:
+        details = model.projection_head(model.backbone(inputs)[-1])
+        gaps = torch.cdist(details.mean(dim=(2, 3)), pooled)
+        figures["gap"] = gaps.diagonal().mean() / gaps[~torch.eye(len(gaps)).bool()].mean()
+        details = model.rectify(details)
+        on_leaf = F.adaptive_avg_pool2d(leaves, details.shape[2:]).flatten(1) > ON_LEAF
         anchor, selected = find_pattern(details, inputs, head.strength)
-        rho, theta = polar_targets(details, anchor)
-        said, angled = head(details, anchor), selected & (rho > 0)
-        distances.append((rho[..., None], selected))
-        each["cells"].append(on_leaf.float().mean())
-        each["anchors"].append(on_leaf[0, anchor[0]].float())
-        each["selected"].append(on_leaf[selected].float().mean())
-        each["distance"].append(distance_loss(said[..., :1], rho[..., None], selected))
-        each["angle"].append(angle_loss(said[..., 1], theta, angled))
-        each["constant"].append(angle_loss(0 * theta, theta, angled))
-
-    figures = {name: float(torch.stack(values).mean()) for name, values in each.items()}
-    if distances:
-        rho, selected = (torch.cat(parts) for parts in zip(*distances))
-        figures["distance"] /= float(distance_loss(rho[selected].median(), rho, selected))
-        figures["angle"] /= figures.pop("constant")
-    return figures
+        figures["cells"] = on_leaf.float().mean()
+        figures["anchors"] = on_leaf.take_along_dim(anchor[:, None], dim=1).float().mean()
+        figures["selected"] = on_leaf[selected].float().mean()
+        if head.coordinates == "polar":
+            figures |= polar_errors(head, details, inputs)
+    return {name: float(value) for name, value in figures.items()}
 
 
-def transfers_share(model: Model, data: Path) -> float:
-    """The norm of Eq. 13's gradient on the backbone, over the sum of every term's norm.
+def some(samples: Sequence[Sample], count: int) -> list[Sample]:
+    return [samples[place] for place in np.random.default_rng(0).permutation(len(samples))[:count]]
 
-    It is taken on a batch of training images, without augmentation and with drop path.
+
+def pictures_of(model: Model, samples: Sequence[Sample]) -> np.ndarray:
+    predictor = TorchPredictor(model)
+    return np.stack([predictor.leaves_in(s.path)[0].pixels for s in samples])
+
+
+def gradient_shares(model: Model, batch: Sequence[Sample]) -> dict[str, float]:
+    """Return the norms of Eq. 12's and 13's gradients on the backbone, over the sum of all terms'.
+
+    They are taken without augmentation, and with drop path.
     """
-    samples, predictor = with_split(read_catalog(data)).training, TorchPredictor(model)
-    batch = [samples[place] for place in np.random.default_rng(0).permutation(len(samples))[:BATCH]]
-    inputs = predictor.inputs(np.stack([predictor.leaves_in(s.path)[0].pixels for s in batch]))
+    inputs = TorchPredictor(model).inputs(pictures_of(model, batch))
     labels = [DataSample().set_gt_label(model.card.classes.index(s.label)) for s in batch]
     model.train()
-    losses, norms = model.loss(inputs, labels), {}
+    losses = model.loss(inputs, labels)
     model.eval()
     weights = [weight for weight in model.backbone.parameters() if weight.requires_grad]
+    norms = defaultdict(float)
     for name in (name for name in losses if name.startswith("loss_")):
         found = torch.autograd.grad(losses[name], weights, retain_graph=True, allow_unused=True)
         norms[name] = sum(float(part.square().sum()) for part in found if part is not None) ** 0.5
-    return norms.get("loss_gat", 0) / sum(norms.values())
+    total = sum(norms.values())
+    polar = norms["loss_dis"] + norms["loss_ang"]
+    return {"polar": polar / total, "transfer": norms["loss_gat"] / total}
 
 
 def before_and_after(run: Run) -> list[dict[str, float]]:
     trained = apis.load_model(run.folder / "model.safetensors")
-    if trained.card.model["type"] != "GAEor":
+    if not isinstance(trained, GAEor):
         raise InputError(f"{run.folder}: is not a run of GAEor")
     torch.manual_seed(0)
     fresh = build_model(apis.load_config(next(run.folder.glob("*.py"))).model)
     fresh.init_weights()
-    paths = [row["path"] for row in run.outcomes if row["label"]]
+    catalog = with_split(read_catalog(run.data))
+    pictures = pictures_of(trained, some(catalog.split(catalog.scored_split), IMAGES))
+    leaves = torch.cat([leaf_mask(pixels) for pixels in pictures])
+    batch = some(catalog.training, BATCH)
     return [
-        {**on_test_images(model, paths), "transfer": transfers_share(model, run.data)}
+        on_test_images(model, pictures, leaves) | gradient_shares(model, batch)
         for model in (attach_card(fresh, trained.card), trained)
     ]
 
@@ -146,7 +174,8 @@ def cell(name: str, runs: Sequence[list[dict[str, float]]]) -> str:
 def main(arguments: Sequence[str] | None = None) -> None:
     args = parse_study(argparse.ArgumentParser(description=__doc__), arguments)
     MMLogger.get_current_instance().setLevel("WARNING")  # It would list each weight as it starts.
-    done, rows = run_all(args), [["Recipe", "Data", *(title for title, _ in FIGURES.values())]]
+    done = run_all(args, [recipe for _, recipe in args.recipes], needs_model=True)
+    rows = [["Recipe", "Data", *(title for title, _ in FIGURES.values())]]
     for data in args.data:
         for name, recipe in args.recipes:
             runs = [
@@ -157,7 +186,4 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except InputError as error:
-        raise SystemExit(f"error: {error}") from error
+    run_command(main)

@@ -17,7 +17,6 @@ model = dict(
     ),
     # The head reads all four stages, and starts from the closed form; see docs/method.md.
     neck=dict(type="StagePooling"),
-    head=dict(loss=dict(smoothing=0.0)),  # Smoothing would undo that start's calibration.
 )
 train_dataloader = dict(batch_size=8, num_workers=1)
 val_dataloader = dict(num_workers=1)

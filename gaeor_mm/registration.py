@@ -30,14 +30,17 @@ def register() -> None:
 
 def load_from_local(filename: str, map_location: object = None) -> Any:
     """Named as MMEngine's own, since its log quotes the name. Tensors arrive on the CPU."""
+    from mmpretrain.registry import TRANSFORMS
+
+    from gaeor_mm.weights.allowed import refused_parts
     from gaeor_mm.weights.card import KEY, ModelCard
     from gaeor_mm.weights.stored import read_content
 
     content = read_content(filename)
     if isinstance(content, dict) and KEY in (meta := content.get("meta") or {}):
-        meta.setdefault(
-            "dataset_meta", {"classes": ModelCard.from_json(meta[KEY], filename).classes}
-        )
+        card = ModelCard.from_json(meta[KEY], filename)
+        pipeline = None if refused_parts(card.pipeline, TRANSFORMS) else card.steps()
+        meta["dataset_meta"] = {"classes": card.classes, "pipeline": pipeline}
     return content
 
 

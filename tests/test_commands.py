@@ -18,7 +18,6 @@ from gaeor_mm.inference.evidence import gather_evidence
 from gaeor_mm.inference.in_onnx import OnnxPredictor
 from gaeor_mm.inference.opening import open_model
 from gaeor_mm.inference.quantising import quantise
-from gaeor_mm.models.saliency import ground_contrast
 
 
 def probabilities(model, paths):
@@ -204,8 +203,8 @@ def test_the_drawn_parts_and_anchor_are_the_models(gaeor_run, transfg_run, leave
     seen = evidence(predictor, path)
     inputs = predictor.inputs(seen.pixels[None])
     warped = predictor.model.sda(inputs, predictor.model.backbone(inputs)[-1]).images
-    strength = predictor.model.backbone(warped)[-1][0].norm(dim=0)
-    strength = strength * ground_contrast(warped, strength.shape)[0]
+    details = predictor.model.projection_head(predictor.model.backbone(warped)[-1])
+    strength = details[0].relu().sum(dim=0)
     assert strength[seen.anchor[1], seen.anchor[0]] == strength.max()
 
 

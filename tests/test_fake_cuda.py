@@ -24,6 +24,8 @@ def half(request, monkeypatch):
     monkeypatch.setattr(torch.cuda, "get_device_name", lambda *_: "a fake card")
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda *_: True)
     monkeypatch.setattr(torch.cuda.amp.common, "amp_definitely_not_available", lambda: False)
+    monkeypatch.setattr(torch.cuda, "get_rng_state", lambda *_: None)
+    monkeypatch.setattr(torch.cuda, "set_rng_state", lambda *_: None)
     return dtype
 
 

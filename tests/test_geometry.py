@@ -44,6 +44,7 @@ def test_the_contrast_is_each_cells_distance_from_the_frames_median(generator):
 def test_whatever_the_generator_learns_the_ground_never_outweighs_the_leaf(generator, scale):
     (images, mask), neck = on_a_ground(generator), SDANeck(8, prior=2.0)
     neck.generator.weight.data = scale * torch.randn(1, 8, 1, 1, generator=generator)
+    neck.generator.bias.data.zero_()
     _, feedback, grid = neck(images, torch.randn(1, 8, 7, 7, generator=generator))
     on_leaf = mask[:, 0, ::32, ::32] > 0
     assert feedback[on_leaf].min() > feedback[~on_leaf].max() - 0.02
@@ -65,7 +66,7 @@ def test_one_linear_layer_is_exact_where_cells_know_their_place_however_the_leaf
     images, details = on_a_ground(generator)[0], torch.randn(1, 4, 7, 7, generator=generator)
     turning = torch.tensor([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]]).float()
     details[0, :2] = (cell_positions(details) @ turning).T.view(2, 7, 7) / 98**0.5
-    head = PolarHead(4, strength="salient", offsets=True)
+    head = PolarHead(4, strength="salient", offsets=True, circular=True)
     head.fc.weight.data = torch.cat([torch.eye(2, 4), -torch.eye(2, 4)], dim=1)
     losses = head.loss(details, images)
     assert max(losses.values()) < 1e-5

@@ -60,19 +60,19 @@ def test_turning_all_targets_leaves_the_angle_loss_unchanged(seed, turn):
     torch.manual_seed(seed)
     predicted, target = torch.rand(2, 3, 20, dtype=torch.float64)
     mask = torch.rand(3, 20) > 0.3
-    turned = angle_loss(predicted, (target + turn) % 1, mask)
-    torch.testing.assert_close(turned, angle_loss(predicted, target, mask))
+    turned = angle_loss(predicted, (target + turn) % 1, mask, circular=True)
+    torch.testing.assert_close(turned, angle_loss(predicted, target, mask, circular=True))
 
 
 def test_the_printed_angle_loss_is_not_invariant():
     target, mask = torch.rand(1, 50), torch.ones(1, 50, dtype=torch.bool)
-    assert angle_loss(target, (target + 0.25) % 1, mask) < 1e-6
+    assert angle_loss(target, (target + 0.25) % 1, mask, circular=True) < 1e-6
     assert angle_loss(target, (target + 0.25) % 1, mask, circular=False) > 0.1
 
 
 def test_angles_that_cancel_have_a_bounded_gradient():
     predicted = torch.zeros(1, 4, requires_grad=True)
-    angle_loss(predicted, torch.tensor([[0, 0.25, 0.5, 0.75]]), torch.ones(1, 4)).backward()
+    angle_loss(predicted, torch.tensor([[0, 0.25, 0.5, 0.75]]), torch.ones(1, 4), True).backward()
     assert predicted.grad.abs().max() <= 0.25
 
 
@@ -99,7 +99,7 @@ def test_transfer_loss_is_the_distance_of_the_pooled_maps():
     details = torch.zeros(1, 4, 2, 2)
     details[0, 0, 0, 0], details[0, 1] = 12, 4
     assert transfer_loss(details, torch.zeros_like(details), False) == 5
-    assert transfer_loss(details, torch.zeros_like(details)) == 2.5
+    assert transfer_loss(details, torch.zeros_like(details), True) == 2.5
     same = details.clone().requires_grad_()
     transfer_loss(details, same).backward()
     assert (same.grad == 0).all()

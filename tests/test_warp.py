@@ -11,6 +11,13 @@ from gaeor_mm.models.necks.sda import displacement, sample, sample_by_gathering,
 FWHM = 13 / 30
 
 
+def flat_neck(channels):
+    neck = SDANeck(channels)
+    for parameter in neck.parameters():
+        torch.nn.init.zeros_(parameter)
+    return neck
+
+
 def double_sum(feedback, fwhm):
     """Eq. 4, term by term, over a map that its border values continue."""
     cells = len(feedback)
@@ -37,7 +44,7 @@ def test_separable_form_equals_the_double_sum(fwhm):
 
 def test_a_flat_map_gives_the_identity():
     images = torch.rand(2, 3, 64, 48)
-    warped, feedback, grid = SDANeck(8)(images, torch.randn(2, 8, 7, 7))
+    warped, feedback, grid = flat_neck(8)(images, torch.randn(2, 8, 7, 7))
     assert (feedback == 0.5).all()
     torch.testing.assert_close(warped, images, atol=1e-3, rtol=0)
     assert displacement(grid) < 1e-3
@@ -56,7 +63,7 @@ def test_a_peak_magnifies_its_surroundings():
 @given(st.integers(0, 10**6), st.floats(0.1, 12))
 def test_the_grid_never_folds(seed, sharpness):
     logits = sharpness * torch.randn(1, 7, 7, generator=torch.Generator().manual_seed(seed))
-    neck = SDANeck(1)
+    neck = flat_neck(1)
     torch.nn.init.ones_(neck.generator.weight)
     grid = neck.double()(torch.zeros(1, 3, 61, 61).double(), logits[None].double()).grid[0]
     across, down = grid.diff(dim=1)[:-1], grid.diff(dim=0)[:, :-1]

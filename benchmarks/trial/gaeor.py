@@ -3,7 +3,7 @@
 _base_ = ["../../configs/gaeor_swinb_custom.py"]
 
 find_leaves = False
-precision = "bfloat16"
+precision = "float32"
 model = dict(
     backbone=dict(
         _delete_=True,
@@ -33,7 +33,7 @@ val_dataloader = val_evaluator = val_cfg = None
 optim_wrapper = dict(
     optimizer=dict(lr=4e-4),
     paramwise_cfg=dict(
-        custom_keys={name: dict(lr_mult=10.0) for name in ("head.", "head.fc.bias")}
+        custom_keys={name: dict(lr_mult=10.0) for name in ("head.", "head.fc.bias", "sda.")}
     ),
 )
 param_scheduler = [

@@ -1,4 +1,4 @@
 # Table 1, row 1.
-_base_ = ["../gaeor_swinb_cotton80.py"]
+_base_ = ["gaeor_gae.py"]
 
-model = dict(sda=None, polar_head=None)
+model = dict(polar_head=None)

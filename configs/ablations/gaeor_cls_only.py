@@ -1,4 +1,4 @@
 # Table 2, row 1.
-_base_ = ["../gaeor_swinb_cotton80.py"]
+_base_ = ["gaeor_sda.py"]
 
-model = dict(polar_head=None, loss_weights=dict(reg=0, gat=0), classify_warped=True)
+model = dict(loss_weights=dict(reg=0))

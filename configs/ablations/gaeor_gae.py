@@ -1,4 +1,4 @@
 # Table 1, row 3.
-_base_ = ["../gaeor_swinb_cotton80.py"]
+_base_ = ["gaeor_gae_gat.py"]
 
-model = dict(sda=None, loss_weights=dict(gat=0))
+model = dict(loss_weights=dict(gat=0))

@@ -23,7 +23,8 @@ _FOR_THE_FILE = (
 
 def is_news(record: logging.LogRecord) -> bool:
     """A filter for the console. The log file keeps everything."""
-    return not str(record.msg).startswith(_FOR_THE_FILE)
+    text = str(record.msg)
+    return not text.startswith(_FOR_THE_FILE) and not text.endswith("requires_grad=False")
 
 
 def use_device(device: str) -> None:
@@ -100,11 +101,3 @@ class OpenCheckpointHook(CheckpointHook):
     def after_val_epoch(self, runner: Runner, metrics: dict[str, Any]) -> None:
         if hasattr(self, "file_backend"):  # MMEngine sets it in training, and fails in a lone val.
             super().after_val_epoch(runner, metrics)
-
-
-def show_to_inferencer(model: nn.Module, pipeline: list[Any], classes: tuple[str, ...]) -> None:
-    """Give a model what ``ImageClassificationInferencer`` looks for."""
-    from mmengine import Config
-
-    model._config = Config({"test_dataloader": {"dataset": {"pipeline": pipeline}}})
-    model._dataset_meta = {"classes": classes}  # type: ignore[assignment]

@@ -35,6 +35,13 @@ class WholeCheckpointHook(OpenCheckpointHook):
             named = getattr(runner.model, "module", runner.model).named_parameters()
             checkpoint["gradients"] = {n: p.grad.cpu() for n, p in named if p.grad is not None}
 
+    def after_train(self, runner: Runner) -> None:
+        step = runner.epoch if self.by_epoch else runner.iter
+        is_saved = Path(self.last_ckpt or "").name == self.filename_tmpl.format(step)
+        if self.save_last and runner.iter < runner.max_iters and not is_saved:  # stopped early
+            self.save(runner, step, {"epoch": runner.epoch, "iter": runner.iter})
+        super().after_train(runner)
+
     def save(self, runner: Runner, step: int, meta: dict[str, Any]) -> None:
         path = Path(self.out_dir) / self.filename_tmpl.format(step)
         self.last_ckpt = str(path)

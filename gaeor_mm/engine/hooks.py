@@ -48,6 +48,22 @@ class StepLoopHook(Hook):
                 hook.filename_tmpl = hook.filename_tmpl.replace("epoch", "iter")
 
 
+class ValidationLossHook(Hook):
+    """Logs the val split's loss as ``val_loss``, by which name a hook may monitor it too.
+
+    As ``loss`` it would join the training loss's curve, and be averaged with earlier epochs'.
+    """
+
+    priority = "HIGH"  # after the scores reach the message hub, and before the log reads them
+
+    def after_val_epoch(self, runner: Runner, metrics: Any = None) -> None:
+        if "loss" in metrics and "val_loss" not in metrics:
+            metrics["val_loss"] = metrics["loss"]
+            for name in ("val/loss", "val/val_loss"):
+                runner.message_hub.log_scalars.pop(name, None)
+            runner.message_hub.update_scalar("val/val_loss", metrics["loss"])
+
+
 class FiniteLossHook(Hook):
     """Stops a run whose loss isn't finite, before it can replace a good checkpoint.
 

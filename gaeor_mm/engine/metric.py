@@ -1,5 +1,6 @@
 """Our scores as an MMEngine metric."""
 
+import math
 from collections.abc import Sequence
 from itertools import islice
 from typing import Any
@@ -11,11 +12,18 @@ from mmpretrain.registry import METRICS
 from gaeor_mm.evaluation.answers import Calibration, Outputs, answer
 from gaeor_mm.evaluation.scores import Outcome, no_answer, outcome, summarise
 
+Scored = tuple[Outcome, float | None]  # an image's outcome and its loss
+
+
+def _scored(probabilities: np.ndarray, label: int) -> Scored:
+    return outcome(probabilities, label), -math.log(max(float(probabilities[label]), 1e-38))
+
 
 @METRICS.register_module()
 class Scores(BaseMetric):
-    """Top-1 and top-5 with intervals, and calibration, for any number of classes.
+    """Top-1 and top-5 with intervals, calibration and the loss, for any number of classes.
 
+    The loss is the mean cross-entropy of the predictions, over the images that have one.
     Ranks exchange a few numbers an image over their process group, so nodes need no shared folder.
 
     Args:
@@ -25,7 +33,7 @@ class Scores(BaseMetric):
         unfamiliar_below: Likewise.
     """
 
-    RANKED = ("top1", "top5", "ece")  # what ``save_best`` can go by
+    RANKED = ("top1", "top5", "ece", "loss")  # what ``save_best`` can go by
 
     def __init__(
         self,
@@ -48,22 +56,19 @@ class Scores(BaseMetric):
             elif self.images:
                 self.results.append([np.log(probabilities.clip(1e-38)), np.empty(0)])
             else:
-                self.results.append(tuple(outcome(probabilities, int(sample["gt_label"]))))
+                self.results.append(_scored(probabilities, int(sample["gt_label"])))
 
-    def _together(self, label: int, leaves: list[list[np.ndarray]]) -> Outcome:
+    def _together(self, label: int, leaves: list[list[np.ndarray]]) -> Scored:
         if not leaves:
-            return no_answer(label)
-        said = answer(
-            Outputs(*map(np.array, zip(*leaves))), self.calibration, self.unfamiliar_below
-        )
-        return outcome(said.probabilities, label)
+            return no_answer(label), None
+        outputs = Outputs(*map(np.array, zip(*leaves)))
+        said = answer(outputs, self.calibration, self.unfamiliar_below)
+        return _scored(said.probabilities, label)
 
     def compute_metrics(self, results: list[Any]) -> dict[str, float]:
         if self.images:
             leaves = iter(results)
-            self.outcomes = [
-                self._together(label, [*islice(leaves, n)]) for label, n in self.images
-            ]
-        else:
-            self.outcomes = [Outcome(*result) for result in results]
-        return summarise(self.outcomes)
+            results = [self._together(label, [*islice(leaves, n)]) for label, n in self.images]
+        self.outcomes = [Outcome(*own) for own, _ in results]  # They arrive as plain tuples.
+        losses = [loss for _, loss in results if loss is not None]
+        return {**summarise(self.outcomes), "loss": float(np.mean(losses))}

@@ -25,6 +25,7 @@ from gaeor_mm.engine.run_data import (
     first_pipeline,
     loader_for_rank,
     read_run_data,
+    require_packed,
 )
 from gaeor_mm.engine.start import Start, without_pretrained
 from gaeor_mm.engine.work_dir import require_same_split
@@ -106,7 +107,7 @@ def _storable_card(cfg: Config, data: RunData, seen: Learned) -> ModelCard:
         seed_generators(seed)
         try:
             images.append(Compose(steps)({"img_path": path})["inputs"])
-        except (TypeError, AssertionError) as error:
+        except (TypeError, KeyError, AssertionError) as error:
             raise InputError(f"the test pipeline cannot be stored: {error}") from error
     if not all(torch.equal(image, images[0]) for image in images):
         raise InputError(
@@ -197,6 +198,7 @@ def plan_run(config: Config) -> RunPlan:
 
     start = _find_start(cfg)
     purpose = Purpose.TEST if wrapper else _decide_purpose(cfg, start)
+    cfg = settling.with_whole_lora(settling.drop_inherited_split(cfg))
     cfg, on_reading = settling.read_as_predict_does(cfg)
     cfg, on_scoring = settling.score_each_image_once(settling.always_score(cfg))
     on_start = []
@@ -219,9 +221,13 @@ def plan_run(config: Config) -> RunPlan:
         start.require_classes(data.classes)
         require_same_split(start.path.parent, data.findings.catalog)
         cfg = replaced(cfg, randomness={**cfg.get("randomness", {}), "seed": start.seed})
+        if start.card:
+            cfg, on_start = settling.resume_card(cfg, start.card)
     cfg, on_checkpoints = settling.settle_checkpoints(cfg, data.has_own_val)
+    on_stopping = settling.check_early_stopping(cfg, "val" in data.datasets)
+    require_packed(cfg, data)
 
-    notes = (*on_reading, *on_scoring, *on_start, *on_checkpoints)
+    notes = (*on_reading, *on_scoring, *on_start, *on_checkpoints, *on_stopping)
     parts = _parts(cfg, data, start, device) | {"resume": purpose is Purpose.RESUME}
     if wrapper:
         parts["model"] = {**wrapper, "module": parts["model"]}

@@ -1,11 +1,13 @@
 """What a run leaves in its work folder."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, cast
 
 from mmengine import dist
 from mmengine.hooks import Hook
+from mmengine.runner import IterBasedTrainLoop
 
 from gaeor_mm.compat.runner import OpenRunner
 from gaeor_mm.engine import work_dir
@@ -20,6 +22,15 @@ from gaeor_mm.weights.card import KEY
 from gaeor_mm.weights.layouts import State
 from gaeor_mm.weights.loading import load_tensors
 from gaeor_mm.weights.stored import read_stored, write_stored
+
+
+def _early_stop(runner: OpenRunner) -> list[str]:
+    """A note, if a hook ended training before the schedule did."""
+    if runner.iter >= runner.max_iters:
+        return []
+    if isinstance(runner.train_loop, IterBasedTrainLoop):
+        return [f"stopped early, after step {runner.iter} of {runner.max_iters}"]
+    return [f"stopped early, after epoch {runner.epoch} of {runner.max_epochs}"]
 
 
 class ResultsHook(Hook):
@@ -93,9 +104,9 @@ class ResultsHook(Hook):
         # The file is what gets scored, so an EMAHook must have no other weights to swap in.
         runner.call_hook("after_load_checkpoint", checkpoint={"state_dict": model.state_dict()})
         scores = runner.test_loop.run() if runner.test_loop else {}
-        self.write(runner, {**scores, "weights": chosen[0]})
+        self.write(runner, {**scores, "weights": chosen[0]}, _early_stop(runner))
 
-    def write(self, runner: OpenRunner, scores: dict[str, Any]) -> None:
+    def write(self, runner: OpenRunner, scores: dict[str, Any], notes: Sequence[str] = ()) -> None:
         data, scored = self.plan.data, []
         if runner.test_loop:
             metric = next(m for m in runner.test_evaluator.metrics if isinstance(m, Scores))
@@ -103,7 +114,7 @@ class ResultsHook(Hook):
             dist.broadcast_object_list(shared)
             scored = list(zip(data.samples["test"], shared[0], strict=True))
         summary = result(
-            scored, data.classes, data.findings.catalog, [*data.notes, *self.plan.notes]
+            scored, data.classes, data.findings.catalog, [*data.notes, *self.plan.notes, *notes]
         )
         self.metrics = cast(Result, {**scores, **summary, "skipped_steps": skipped_steps(runner)})
         if not dist.is_main_process():

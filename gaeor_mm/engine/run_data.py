@@ -184,6 +184,18 @@ def by_leaf(cfg: Config, data: RunData) -> RunData:
     )
 
 
+def require_packed(cfg: Config, data: RunData) -> None:
+    """Refuse a pipeline whose output a classifier cannot take, such as MMClassification 0.x's."""
+    for split, dataset in data.datasets.items():
+        plain = plain_configs(cfg[f"{split}_dataloader"].dataset)
+        endings = {(own.get("pipeline") or [{}])[-1].get("type") for own in plain}
+        if endings != {"PackInputs"} and not {"inputs", "data_samples"} <= set(dataset[0]):
+            raise InputError(
+                f"the {split} pipeline must end in dict(type='PackInputs'), which takes the place "
+                "of ImageToTensor, ToTensor and Collect"
+            )
+
+
 def loader_for_rank(cfg: Config, split: str, dataset: BaseDataset, device: str) -> ConfigDict:
     """A loader's config for this rank. A training ``batch_size`` is the total of all ranks."""
     loader = dict(cfg[f"{split}_dataloader"])

@@ -3,6 +3,7 @@
 import copy
 import inspect
 import itertools
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -17,7 +18,7 @@ from torch import nn
 
 from gaeor_mm.compat.runner import OpenRunner, is_news
 from gaeor_mm.engine import work_dir
-from gaeor_mm.engine.hooks import FiniteLossHook, StepLoopHook, StepSeedHook
+from gaeor_mm.engine.hooks import FiniteLossHook, StepLoopHook, StepSeedHook, ValidationLossHook
 from gaeor_mm.engine.plan import Purpose, RunPlan, plan_run
 from gaeor_mm.engine.results import ResultsHook
 from gaeor_mm.engine.schedule import in_steps, take_up
@@ -26,6 +27,7 @@ from gaeor_mm.engine.start import for_classes, load_weights, strict_for_stock
 from gaeor_mm.errors import InputError
 from gaeor_mm.models import StagePooling
 from gaeor_mm.utils.devices import device_name
+from gaeor_mm.utils.precision import widen
 from gaeor_mm.weights.stored import read_stored
 
 OUT_OF_MEMORY = (
@@ -35,6 +37,32 @@ OUT_OF_MEMORY = (
 )
 _RUNS = itertools.count()
 _ARGUMENTS = set(inspect.signature(Runner).parameters) - {"data_preprocessor", "cfg"}
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    """Turn the errors that a config can cause into a line that says what to change."""
+    try:
+        yield
+    except (RuntimeError, MemoryError) as error:
+        no_memory = isinstance(error, torch.OutOfMemoryError | MemoryError)
+        if no_memory or "can't allocate memory" in str(error):
+            raise InputError(OUT_OF_MEMORY) from error
+        raise
+    except (TypeError, InputError) as error:
+        if found := re.search(
+            r"(\w+)\.__init__\(\) got an unexpected keyword \w+ (\S+')", str(error)
+        ):
+            raise InputError(
+                f"{found[1]} takes no {found[2]}. If the config changes a type, add _delete_=True "
+                "beside it, or the keys of the parent's type stay"
+            ) from error
+        raise
+
+
+def _widen_features(_: nn.Module, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    """A head that turns autocast off, as ArcFace's does, needs its features in float32."""
+    return tuple(tuple(map(widen, a)) if isinstance(a, tuple) else widen(a) for a in arguments)
 
 
 @RUNNERS.register_module()
@@ -49,12 +77,15 @@ class GAEorRunner(OpenRunner):
             name = arguments.get("experiment_name") or Path(plan.cfg.filename or "run").stem
             arguments["experiment_name"] = f"{name}_{earlier + 1}"
         super().__init__(**(arguments | plan.parts), cfg=plan.cfg)
-        for hook in (StepSeedHook(), StepLoopHook(), FiniteLossHook(), self.results):
+        hooks = StepSeedHook(), StepLoopHook(), FiniteLossHook(), ValidationLossHook(), self.results
+        for hook in hooks:
             self.register_hook(hook)
+        self.classifier.head.register_forward_pre_hook(_widen_features)
 
     @classmethod
     def from_cfg(cls, cfg: Config) -> "GAEorRunner":
-        return cls(plan_run(cfg))
+        with _plain_errors():
+            return cls(plan_run(cfg))
 
     def train(self) -> nn.Module:
         if self.plan.purpose is Purpose.TEST:
@@ -76,14 +107,9 @@ class GAEorRunner(OpenRunner):
     def _running(self, split: str = "train") -> Iterator[None]:
         if split not in self.plan.data.datasets:
             raise InputError(f"{self.plan.data.findings.catalog.source}: has no {split} images")
-        with work_dir.claim(self.plan.work_dir) if self.rank == 0 else nullcontext():
-            try:
-                yield
-            except (RuntimeError, MemoryError) as error:
-                no_memory = isinstance(error, torch.OutOfMemoryError | MemoryError)
-                if no_memory or "can't allocate memory" in str(error):
-                    raise InputError(OUT_OF_MEMORY) from error
-                raise
+        claim = work_dir.claim(self.plan.work_dir) if self.rank == 0 else nullcontext()
+        with claim, _plain_errors():
+            yield
 
     # What MMEngine calls along the way.
 

@@ -1,8 +1,10 @@
 """Settings that MMEngine would follow to a wrong result, put right in a copy of a run's config."""
 
+import inspect
 from typing import Any
 
 from mmengine import Config
+from mmpretrain.registry import DATASETS
 
 from gaeor_mm.datasets.nesting import map_plain, plain_configs
 from gaeor_mm.engine.config import loaders_of, replaced, with_datasets
@@ -30,6 +32,31 @@ def read_as_predict_does(cfg: Config) -> Settled:
     if loaders_of(settled) == loaders_of(cfg):
         return settled, []
     return settled, ["LoadScan reads the images in place of LoadImageFromFile, as in prediction"]
+
+
+def drop_inherited_split(cfg: Config) -> Config:
+    """Our loaders' ``split`` stays in a config that changes their type, to one that has none."""
+
+    def fitting(dataset: ConfigDict, _: str) -> ConfigDict:
+        kinds = getattr(DATASETS.get(dataset["type"]), "__mro__", ())
+        if not kinds or any("split" in inspect.signature(k.__init__).parameters for k in kinds):
+            return dataset
+        return {key: value for key, value in dataset.items() if key != "split"}
+
+    return with_datasets(cfg, fitting)
+
+
+def with_whole_lora(cfg: Config) -> Config:
+    """``LoRAModel`` stores no base weights, and calls a layer's name a ``type``."""
+    backbone = cfg.model.get("backbone") or {}
+    if backbone.get("type") != "LoRAModel":
+        return cfg
+    targets = [
+        {"layer" if key == "type" else key: value for key, value in target.items()}
+        for target in backbone.get("targets", [])
+    ]
+    backbone = {**backbone, "type": "LoRABackbone", "targets": targets}
+    return replaced(cfg, model={**cfg.model, "backbone": backbone})
 
 
 def cut_out_leaves(cfg: Config) -> Config:
@@ -94,6 +121,38 @@ def settle_checkpoints(cfg: Config, can_choose: bool) -> Settled:
         if keys == ["ece"]:
             hook.setdefault("rule", "less")
     return replaced(cfg, default_hooks={**cfg.default_hooks, "checkpoint": hook}), notes
+
+
+def check_early_stopping(cfg: Config, has_val: bool) -> list[str]:
+    """Refuse a hook that watches a score that never comes, or say that there is no val split."""
+    hooks = [*(cfg.get("custom_hooks") or []), *cfg.get("default_hooks", {}).values()]
+    watched = [h.get("monitor") for h in hooks if h and h.get("type") == "EarlyStoppingHook"]
+    if not watched or not cfg.get("train_dataloader"):
+        return []
+    if not has_val:
+        return ["EarlyStoppingHook has no val split to watch, so it cannot stop the run"]
+    only_ours = all(metric["type"] == "Scores" for metric in metrics_of(cfg.val_evaluator))
+    if only_ours and (unknown := [k for k in watched if k not in (*Scores.RANKED, "val_loss")]):
+        raise InputError(f"monitor must be one of {Scores.RANKED}, not {listing(unknown)}")
+    return []
+
+
+def _filled(own: Any, stored: Any) -> Any:
+    """``own``, with each entry of ``stored`` that it lacks, down through parts of one type."""
+    if not (isinstance(own, dict) and isinstance(stored, dict)):
+        return own
+    if own.get("type") != stored.get("type"):
+        return own
+    return {**stored, **{key: _filled(value, stored.get(key)) for key, value in own.items()}}
+
+
+def resume_card(cfg: Config, card: ModelCard) -> Settled:
+    """What a config leaves unsaid of its method stays as the checkpoint was trained."""
+    method = {key: value for key, value in card.model.items() if key != "backbone"}
+    model = _filled(cfg.model, method)
+    kept = _differences(portable(cfg.model), portable(model), "model")
+    note = f"took from the checkpoint what the config leaves unsaid: {listing(kept, 12)}"
+    return replaced(cfg, model=model), [note] if kept else []
 
 
 def _differences(ours: object, theirs: object, place: str) -> list[str]:

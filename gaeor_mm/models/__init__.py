@@ -7,6 +7,7 @@ from gaeor_mm.collection.dinov2 import PlainDinov2
 from gaeor_mm.collection.whitening import BlockWhitening
 from gaeor_mm.models.backbones.convnext import MapConvNeXt, TappedConvNeXt
 from gaeor_mm.models.backbones.joined import JoinedBackbones
+from gaeor_mm.models.backbones.lora import LoRABackbone
 from gaeor_mm.models.backbones.swin import FusedSwin
 from gaeor_mm.models.backbones.vit import FusedViT
 from gaeor_mm.models.classifiers.clevit import CLEViT
@@ -35,6 +36,7 @@ __all__ = [
     "GAEor",
     "InstanceTripletLoss",
     "JoinedBackbones",
+    "LoRABackbone",
     "MapConvNeXt",
     "PartSelection",
     "PolarHead",

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from gaeor_mm.weights.gaeor_defaults import with_earlier_defaults
+
 FORMAT = 3
 CardData = dict[str, Any]  # a card's JSON
 
@@ -29,7 +31,7 @@ def _plain_backbone(backbone: CardData) -> CardData:
 
 
 def _from_format_2(data: CardData) -> CardData:
-    model = data["model"]
+    model = with_earlier_defaults(data["model"])
     if data["made_by"] != "train":
         model = {**model, "backbone": _plain_backbone(model["backbone"])}
     return {**data, "model": model, "release": "", "pretrained": []}

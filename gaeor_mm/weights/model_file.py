@@ -66,7 +66,7 @@ def require_sound(stored: Stored) -> None:
 
 def attach_card(model: Model, card: ModelCard) -> Model:
     """Give a model its ``card``, and make it ready to predict."""
-    from gaeor_mm.compat.runner import show_to_inferencer
+    from gaeor_mm.compat.inferencer import show_to_inferencer
 
     model.card = card
     show_to_inferencer(model, card.steps(), card.classes)

@@ -2,8 +2,7 @@ _base_ = ["swinb.py"]
 
 model = dict(
     type="GAEor",
-    sda=dict(type="SDANeck", prior=2.0),
-    polar_head=dict(type="PolarHead", strength="salient", offsets=True),
-    reg_relative=True,
-    classify_warped=False,
+    sda=dict(type="SDANeck"),
+    polar_head=dict(type="PolarHead"),
+    head=dict(loss=dict(smoothing=0.0)),
 )

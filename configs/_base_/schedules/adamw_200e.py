@@ -9,7 +9,7 @@ optim_wrapper = dict(
             "relative_position_bias_table": dict(decay_mult=0.0),
             "head.": dict(lr_mult=5.0),
             "head.fc.bias": dict(lr_mult=5.0, decay_mult=0.0),
-            "sda.": dict(lr_mult=30.0, decay_mult=0.0),
+            "sda.": dict(lr_mult=5.0, decay_mult=0.0),
         },
     ),
     clip_grad=dict(max_norm=5.0),

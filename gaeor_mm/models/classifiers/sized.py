@@ -6,17 +6,22 @@ from mmpretrain.models import ImageClassifier
 from mmpretrain.registry import MODELS
 from torch import Tensor, nn
 
+from gaeor_mm.compat.inferencer import ForInferencer
 from gaeor_mm.errors import InputError
-from gaeor_mm.models.backbones.widths import output_widths
+from gaeor_mm.models.backbones.widths import blank_outputs, has_channels_last, to_channels_first
 
 UNSTATED_CLASSES = 1000  # as in MMPretrain's zoo
 
 
-class SizedClassifier(ImageClassifier):
+class SizedClassifier(ForInferencer, ImageClassifier):
     """An ``ImageClassifier`` that fills in ``head.in_channels=None``, so that a config can change
     the backbone's size and nothing else.
 
     With ``head.num_classes=None``, a checkpoint gives the head its size as it is loaded.
+
+    Args:
+        channels_first: Turn the backbone's maps to (B, C, H, W) if they are (B, H, W, C).
+        **kwargs: As for ``ImageClassifier``, like the backbone, head and neck.
     """
 
     def __init__(
@@ -24,11 +29,23 @@ class SizedClassifier(ImageClassifier):
         backbone: dict[str, Any] | nn.Module,
         head: dict[str, Any],
         neck: dict[str, Any] | None = None,
+        channels_first: bool = True,
         **kwargs: Any,
     ) -> None:
         config = {} if isinstance(backbone, nn.Module) else backbone
         backbone = backbone if isinstance(backbone, nn.Module) else MODELS.build(config)
-        widths = output_widths(backbone, config) or [head["in_channels"]]
+        widths = getattr(backbone, "widths", None)
+        if widths is None:
+            outputs = blank_outputs(backbone, config)
+            if channels_first and has_channels_last(backbone, outputs):
+                backbone.register_forward_hook(to_channels_first)
+                outputs = [output.movedim(3, 1) for output in outputs]
+            if outputs and outputs[-1].ndim == 3 and not head.get("in_channels"):
+                raise InputError(
+                    f"the backbone gives tokens, as (B, N, C) = {tuple(outputs[-1].shape)}: make "
+                    "it give a map, as features_only=True or out_type='featmap' does"
+                )
+            widths = [output.shape[1] for output in outputs] or [head["in_channels"]]
         width = head.get("in_channels") or widths[-1]
         if isinstance(neck, dict) and neck["type"] == "StagePooling":
             width = neck.get("channels") or sum(widths)
@@ -36,7 +53,8 @@ class SizedClassifier(ImageClassifier):
         classes = head.get("num_classes")
         head = {**head, "in_channels": width, "num_classes": classes or UNSTATED_CLASSES}
         super().__init__(backbone, neck, head, **kwargs)
-        self.last_channels, self.classes_stated = widths[-1], bool(classes)
+        self.last_channels = widths[-1]
+        self.classes_stated = bool(classes)
         self.register_load_state_dict_pre_hook(_match_head)
 
 

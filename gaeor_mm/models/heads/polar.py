@@ -18,8 +18,21 @@ class Pattern(NamedTuple):
     selected: Tensor  # (B, H·W): whether a cell is stronger than the image's mean
 
 
+def projection_head(channels: int) -> nn.Sequential:
+    """Return the layers that make a backbone's (B, C, H, W) map into the details T.
+
+    Eqs. 6 to 11 follow Look-into-Object (Zhou et al., CVPR 2020), which has these layers and then
+    a ReLU, so that the sum of the channels is a strength. Eq. 13 takes T before that ReLU, as the
+    features that it is compared with have both signs. T starts as the rectified map.
+    """
+    mixing = nn.Conv2d(channels, channels, 1)
+    nn.init.eye_(mixing.weight.view(channels, channels))
+    nn.init.zeros_(mixing.bias)  # type: ignore[arg-type]
+    return nn.Sequential(nn.ReLU(), mixing)
+
+
 def find_pattern(details: Tensor, images: Tensor, strength: str) -> Pattern:
-    """Eq. 6 on the (B, C, H, W) details of (B, 3, H_I, W_I) images, for a ``PolarHead``."""
+    """Return Eq. 6 of the (B, C, H, W) details of (B, 3, H_I, W_I) images."""
     cells = details.detach().flatten(2)
     pattern = cells.sum(dim=1) if strength == "sum" else torch.linalg.vector_norm(cells, dim=1)
     if strength == "salient":
@@ -55,13 +68,12 @@ class PolarHead(BaseModule):
     Args:
         in_channels: The channels C of the feature map. ``GAEor`` fills this in.
         hidden_channels: Adds a hidden layer of this width to the paper's single linear one.
-        offsets: Read the layer's two outputs as the cell's offset from the anchor, and put that
-            through Eq. 7. Otherwise they are ρ and θ themselves, after a ReLU, as in Eq. 8.
+        offsets: Not the paper's: read the layer's two outputs as the cell's offset from the
+            anchor, and put that through Eq. 7. In Eq. 8 they are ρ and θ themselves, after a ReLU.
         strength: The map of Eq. 6: the channels' ``"sum"`` as printed, their ``"norm"``, or
             ``"salient"`` for the norm times the cell's contrast with the ground.
         masked: Count only the cells stronger than the mean (Table 6).
-        circular: Compare angles on the circle and leave out the anchor, which has none.
-            ``False`` is Eqs. 10 and 11 as printed.
+        circular: Not the paper's: compare angles on the circle, and leave out the anchor.
         centred: Ignore a turn common to all of an image's angles (Table 7).
         coordinates: ``"polar"``, or ``"cartesian"`` to predict each cell's place in the image
             under the distance loss alone (Table 8).
@@ -71,9 +83,9 @@ class PolarHead(BaseModule):
         self,
         in_channels: int,
         hidden_channels: int | None = None,
-        strength: str = "norm",
+        strength: str = "sum",
         masked: bool = True,
-        circular: bool = True,
+        circular: bool = False,
         centred: bool = True,
         coordinates: str = "polar",
         offsets: bool = False,
@@ -83,9 +95,12 @@ class PolarHead(BaseModule):
             raise ValueError(f"strength must be 'salient', 'norm' or 'sum', not {strength!r}")
         if coordinates not in ("polar", "cartesian"):
             raise ValueError(f"coordinates must be 'polar' or 'cartesian', not {coordinates!r}")
-        self.strength, self.coordinates = strength, coordinates
+        self.strength = strength
+        self.coordinates = coordinates
         self.offsets = offsets and coordinates == "polar"
-        self.masked, self.circular, self.centred = masked, circular, centred
+        self.masked = masked
+        self.circular = circular
+        self.centred = centred
         width = 2 * in_channels
         self.hidden: nn.Module = nn.Identity()
         if hidden_channels:

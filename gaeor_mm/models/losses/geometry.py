@@ -44,7 +44,7 @@ def distance_loss(predicted: Tensor, target: Tensor, mask: Tensor) -> Tensor:
 
 
 def angle_loss(
-    predicted: Tensor, target: Tensor, mask: Tensor, circular: bool = True, centred: bool = True
+    predicted: Tensor, target: Tensor, mask: Tensor, circular: bool = False, centred: bool = True
 ) -> Tensor:
     """Eqs. 10 and 11: how much the error of (B, N) angles, in turns, varies within an image.
 
@@ -58,7 +58,7 @@ def angle_loss(
 
 
 @full_precision
-def transfer_loss(details: Tensor, features: Tensor, scaled: bool = True) -> Tensor:
+def transfer_loss(details: Tensor, features: Tensor, scaled: bool = False) -> Tensor:
     """Eq. 13: the distance between pooled (B, C, H, W) maps T and F, over √C if ``scaled``."""
     gap = torch.linalg.vector_norm(details.mean(dim=(2, 3)) - features.mean(dim=(2, 3)), dim=1)
     return gap.mean() / (math.sqrt(features.shape[1]) if scaled else 1)

@@ -94,9 +94,8 @@ class SDANeck(BaseModule):
         fwhm: The kernel's full width at half maximum, as a share of the image's side.
         detached: Let the gradient through the warp train the generator, but not the features that
             it reads.
-        prior: Before the sigmoid, the map is lowered by this much on the ground, and the generator
-            may move it by half as much either way. The warp then magnifies the object from the
-            start, and the ground never outweighs it. With 0 the map is the generator's alone.
+        prior: Not the paper's: before the sigmoid, lower the map by this much where the image has
+            the ground's colour, and let the generator move it by half as much either way.
     """
 
     def __init__(
@@ -105,17 +104,18 @@ class SDANeck(BaseModule):
         feedback: str = "learned",
         grid_size: int = 31,
         fwhm: float = 13 / 30,
-        detached: bool = True,
+        detached: bool = False,
         prior: float = 0.0,
     ) -> None:
         super().__init__()
         if feedback not in ("learned", "cam"):
             raise ValueError(f"feedback must be 'learned' or 'cam', not {feedback!r}")
-        self.grid_size, self.fwhm, self.detached = grid_size, fwhm, detached
+        self.grid_size = grid_size
+        self.fwhm = fwhm
+        self.detached = detached
         self.prior = prior
+        # It starts at random, as training doesn't leave the identity once it is there.
         self.generator = nn.Conv2d(in_channels, 1, 1) if feedback == "learned" else None
-        for parameter in self.parameters():
-            nn.init.zeros_(parameter)
 
     @full_precision
     def feedback(self, images: Tensor, features: Tensor) -> Tensor:
