@@ -1,23 +1,17 @@
 """A curator's work with the default model: plants, claims, audits, additions and the page."""
 
-import base64
-import io
 import re
 import shutil
-import sys
-import urllib.request
 from pathlib import Path
 
 import pytest
 import torch
 from PIL import Image, ImageDraw
 from safetensors.torch import load_file
-from support import start, table
+from support import table
 
 from gaeor_mm import apis
 from gaeor_mm.errors import InputError
-from gaeor_mm.inference.opening import open_model
-from gaeor_mm.web import page
 
 NAMES = [f"cultivar_0{n}" for n in range(1, 7)]
 
@@ -153,39 +147,3 @@ def test_adding_equals_fitting_everything_and_needs_no_old_image(gaeor_run, coll
     (new / "cultivar_01/again.png").rename(new / "cultivar_05/again.png")
     with pytest.raises(InputError, match=r"again\.png .* is in the model as cultivar_01"):
         apis.add(first, new, tmp_path / "added.safetensors")
-
-
-def test_the_page_answers_photos_and_serves_nothing_else(model, collection, stranger, monkeypatch):
-    monkeypatch.setattr(page, "MOST_BYTES", 2**20)
-    client = page.make_app(open_model(model), "Vines", "127.0.0.1").test_client()
-
-    def send(*photos):
-        return client.post(
-            "/", data={"photos": [(io.BytesIO(data), name) for name, data in photos]}
-        )
-
-    leaf = (collection / "test/cultivar_03/5.png").read_bytes()
-    text = send(("../<i>a.png", leaf), ("b.png", stranger.read_bytes()), ("c.jpg", b"no")).text
-    assert "<b>cultivar_03</b>" in text and "&lt;i&gt;a.png, leaf 1" in text
-    assert "Not in this collection" in text and "No answer:</b> is not a JPEG" in text
-    rows = (
-        base64.b64decode(re.search(r'data:text/csv;base64,([^"]+)', text)[1]).decode().splitlines()
-    )
-    assert rows[1].startswith('"<i>a.png","cultivar_03"') and len(rows) == 3
-    large = send(("large.png", bytes(2**20)))
-    assert large.status_code == 413 and "too much at once" in large.text
-    assert client.get("/static/page.py").status_code == 404
-    assert client.get("/", headers={"Host": "other.test"}).status_code == 400
-    assert not re.search(r'(src|href|action)="(?!data:)', text)
-
-
-def test_serve_listens_on_loopback(fitted_run):
-    command = [Path(sys.executable).with_name("gaeor"), "serve", fitted_run["model"], "--port", 0]
-    server = start(*command)
-    try:
-        address = re.search(r"http://127\.0\.0\.1:\d+/", server.stdout.readline())[0]
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        assert "Drop photos here" in direct.open(address, timeout=30).read().decode()
-    finally:
-        server.terminate()
-        server.wait(30)

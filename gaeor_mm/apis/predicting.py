@@ -46,7 +46,7 @@ def _group_by_folder(catalog: Catalog) -> None:
 
 def predict(
     model: ModelSource,
-    paths: Paths,
+    paths: Paths | Catalog,
     top_k: int = 3,
     batch_size: int | None = None,
     device: str | None = None,

@@ -9,7 +9,7 @@ from gaeor_mm.inference.claims import Verdict, judge_claims
 from gaeor_mm.inference.opening import ModelSource, name_of, open_model
 from gaeor_mm.inference.predictions import places_by, shared_cells
 from gaeor_mm.inference.rows import with_carried, yes_or_no
-from gaeor_mm.scans.catalog import Choices
+from gaeor_mm.scans.catalog import Catalog, Choices
 from gaeor_mm.scans.reader import read_catalog
 from gaeor_mm.scans.tables import TABLE_SUFFIXES, Cell, table_starting, write_table
 from gaeor_mm.utils.files import PathLike
@@ -35,7 +35,7 @@ def _row(item: Verdict) -> dict[str, Cell]:
 
 def verify(
     model: ModelSource,
-    data: PathLike,
+    data: PathLike | Catalog,
     out: PathLike | None = None,
     by: Literal["image", "group"] = "image",
     device: str | None = None,

@@ -165,7 +165,7 @@ def fingerprint(path: str, decoded: Image.Image | None = None) -> np.ndarray:
 
     def work() -> tuple[Arrays, bool]:
         with opened(path, at_least=DRAFT_SIDE) as image:
-            return [fingerprint_of(image)], os.path.getsize(path) > _LARGE
+            return [fingerprint_of(image)], os.path.isfile(path) and os.path.getsize(path) > _LARGE
 
     known = _known(os.fspath(path), stamp(path) if os.path.exists(path) else None)
     if not known:

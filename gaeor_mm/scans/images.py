@@ -19,6 +19,7 @@ from gaeor_mm.scans.exif import (
     readable_exif,
     upright,
 )
+from gaeor_mm.scans.held import open_file
 from gaeor_mm.scans.paths import KINDS
 from gaeor_mm.scans.tiff import NEARLY_BLACK, Tiff
 from gaeor_mm.utils.files import PathLike
@@ -123,7 +124,7 @@ def opened(path: PathLike, at_least: int | None = None) -> Iterator[Image.Image]
         at_least: A JPEG may be decoded smaller, and faster, down to this many pixels a side.
     """
     try:
-        with open(path, "rb") as file, _decoded(file, at_least) as image:
+        with open_file(path) as file, _decoded(file, at_least) as image:
             yield image
     except InputError:
         raise

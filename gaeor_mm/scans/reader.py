@@ -32,8 +32,10 @@ def _read_folder(source: Path, choices: Choices) -> Catalog:
     return read_folders(source, choices)
 
 
-def read_catalog(data: PathLike, choices: Choices | None = None) -> Catalog:
+def read_catalog(data: PathLike | Catalog, choices: Choices | None = None) -> Catalog:
     """Read labelled images: class folders, a table or a benchmark's layout."""
+    if isinstance(data, Catalog):
+        return data
     source, choices = Path(data).expanduser(), choices or {}
     if unknown := choices.keys() - Choices.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
@@ -54,11 +56,13 @@ def as_list(paths: Paths) -> list[PathLike]:
     return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
 
 
-def read_images(paths: Paths, choices: Choices) -> Catalog:
+def read_images(paths: Paths | Catalog, choices: Choices) -> Catalog:
     """Images that need no label: files, folders to search, and tables that list them.
 
     A file that is named outright counts as an image, so that reading it says what is wrong.
     """
+    if isinstance(paths, Catalog):
+        return paths
     whole, ways = Catalog(Path(), []), []
     for given in as_list(paths):
         path = Path(given).expanduser()
