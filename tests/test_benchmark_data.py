@@ -8,7 +8,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from mmpretrain.datasets import CUB
+from mmpretrain.datasets import CUB, StanfordCars
 from mmpretrain.registry import DATASETS
 from scipy.io import savemat
 
@@ -96,6 +96,16 @@ def test_cars_with_the_test_labels_in_either_place(place, real_lists, tmp_path):
     listed = rows(root / "kaggle_folder_form/anno_test.csv")
     expected = [(f"{root}/cars_test/{row['image_name']}", int(row["label"]) - 1) for row in listed]
     assert contents(test) == expected
+
+
+def test_cars_in_one_list_read_as_mmpretrains_class_does(tmp_path):
+    cars = [(f"car_ims/{n}.jpg", 1 + n // 2, n % 2) for n in range(2 * 196)]
+    columns = [("relative_im_path", object), ("class", object), ("test", object)]
+    savemat(tmp_path / "cars_annos.mat", {"annotations": np.array(cars, columns)})
+    for split in ("train", "test"):
+        ours = ImageSet(str(tmp_path), split)
+        theirs = StanfordCars(str(tmp_path), split)
+        assert contents(ours) == contents(theirs) and tuple(theirs.CLASSES) == ours.CLASSES
 
 
 def test_nabirds(real_lists):

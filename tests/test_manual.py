@@ -1,9 +1,12 @@
 """The manual's commands and Python, run as they are printed, and its links."""
 
+import io
 import re
+import runpy
 import shlex
 import shutil
-import sys
+from contextlib import redirect_stdout
+from unittest import mock
 
 import pytest
 from support import ROOT, finish, start, table
@@ -47,7 +50,13 @@ def check_a_long_command(words):
             assert (ROOT / script).is_file() and (ROOT / config).is_file()
             assert apis.load_config(config).train_dataloader.batch_size % int(processes) == 0
         case ["python", "-m", module, *options]:
-            usage = finish(start(sys.executable, "-m", module, "--help"))
+            with (
+                mock.patch("sys.argv", [module, "--help"]),
+                redirect_stdout(io.StringIO()) as printed,
+                pytest.raises(SystemExit, match=r"^0$"),
+            ):
+                runpy.run_module(module, run_name="__main__")
+            usage = printed.getvalue()
             assert all(option in usage for option in options if option.startswith("--"))
         case _:
             pytest.fail(f"nothing checks {words}")
@@ -56,6 +65,8 @@ def check_a_long_command(words):
 @pytest.mark.parametrize("page", ["README.md", "docs/own-data.md"])
 def test_a_page_runs_from_top_to_bottom(page, home, gaeor, monkeypatch):
     monkeypatch.chdir(home)
+    # Explaining runs the real network once for each region that it covers.
+    monkeypatch.setattr("gaeor_mm.inference.evidence._COVERS", 2)
     for words in commands(page):
         if words[:2] == ["gaeor", "train"]:
             gaeor(

@@ -38,7 +38,7 @@ optim_wrapper = dict(_delete_=True, optimizer=dict(type="SGD", lr=0.02, momentum
 
 @pytest.fixture
 def on_ranks(warm_python):
-    """Starts the training script. The tests of the other scripts start fresh interpreters."""
+    """Starts the training script. The test of dist_test.sh starts fresh interpreters."""
 
     def run(config, ranks, data, folder, *more, **env):
         arguments = [config, ranks, "--data", data, "--work-dir", folder, *more]
@@ -165,7 +165,9 @@ def test_the_scripts_pass_over_a_python_without_the_package(tmp_path):
     assert found.endswith((".venv/bin/python", "mine/python3"))
 
 
-def test_the_slurm_script_trains_under_a_stand_in_for_srun(swin_config, leaves, tmp_path):
+def test_the_slurm_script_trains_under_a_stand_in_for_srun(
+    warm_python, swin_config, leaves, tmp_path
+):
     script(tmp_path / "bin/scontrol", "echo 127.0.0.1")
     srun = """
 while [[ $1 == --* ]]; do [[ $1 == --ntasks=* ]] && export SLURM_NTASKS=${1#*=}; shift; done
@@ -173,7 +175,7 @@ export SLURM_NODELIST=here
 SLURM_PROCID=1 SLURM_LOCALID=1 "$@" &
 SLURM_PROCID=0 SLURM_LOCALID=0 "$@" && wait $!"""
     script(tmp_path / "bin/srun", srun)
-    path = f"{tmp_path}/bin:{Path(sys.executable).parent}:/usr/bin:/bin"
+    path = f"{tmp_path}/bin:{warm_python.parent}:/usr/bin:/bin"
     arguments = ["partition", "job", swin_config, tmp_path / "a run", "--data", leaves]
     process = start(
         "bash", "tools/slurm_train.sh", *arguments, PATH=path, GPUS=2, MASTER_PORT=free_port()

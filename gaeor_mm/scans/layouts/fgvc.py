@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from gaeor_mm.errors import InputError
 from gaeor_mm.scans.catalog import Catalog, Sample, clean_name
@@ -14,7 +15,7 @@ CARS_TEST = "cars_test_annos_withlabels.mat"
 
 
 def _catalog(root: Path, rows: Iterable[tuple[str, int, str]], names: dict[int, str]) -> Catalog:
-    """A catalog of (path, class id, split) rows, with its classes in the order of their ids."""
+    """Return a catalog of (path, class id, split) rows, its classes in the order of their ids."""
     rows = list(rows)
     used = {label: clean_name(names[label]) for label in sorted({row[1] for row in rows})}
     counts = Counter(used.values())
@@ -35,7 +36,7 @@ def _pairs(path: Path) -> dict[str, str]:
 
 
 def read_birds(root: Path) -> Catalog:
-    """CUB-200-2011 and NABirds: three lists joined on an image's id."""
+    """Read CUB-200-2011 and NABirds: three lists joined on an image's id."""
     labels = _pairs(root / "image_class_labels.txt")
     splits = _pairs(root / "train_test_split.txt")
     # CUB numbers its names ("001.Black_footed_Albatross"); mmpretrain's CUB does not.
@@ -48,7 +49,7 @@ def read_birds(root: Path) -> Catalog:
 
 
 def read_dogs(root: Path) -> Catalog:
-    """Stanford Dogs: ``Images/``, and two MATLAB lists beside it or in ``lists/``."""
+    """Read Stanford Dogs: ``Images/``, and two MATLAB lists beside it or in ``lists/``."""
     from scipy.io import loadmat
 
     folder = root if (root / "train_list.mat").is_file() else root / "lists"
@@ -62,24 +63,31 @@ def read_dogs(root: Path) -> Catalog:
 
 
 def read_cars(root: Path) -> Catalog:
-    """Stanford Cars through mmpretrain's reader, with test labels in ``devkit/`` or above."""
+    """Read Stanford Cars from one list, or from two with the test one in ``devkit/`` or above."""
     from mmpretrain.datasets import StanfordCars
+    from scipy.io import loadmat
 
-    cars = StanfordCars(str(root), lazy_init=True)
-    rows = []
-    for split in ("train", "test"):
-        cars.test_mode = split == "test"
-        if cars.test_mode and not (root / "cars_annos.mat").is_file():
-            folder = root if (root / CARS_TEST).is_file() else root / "devkit"
-            cars.ann_file = str(folder / CARS_TEST)
-            cars.data_prefix["img_path"] = str(root / "cars_test")
-        for item in cars.load_data_list():
-            rows.append((str(Path(item["img_path"]).relative_to(root)), item["gt_label"], split))
-    return _catalog(root, rows, dict(enumerate(cars.CLASSES)))
+    def listed(path: Path) -> Any:
+        return loadmat(str(path), squeeze_me=True)["annotations"].ravel()
+
+    if (root / "cars_annos.mat").is_file():
+        rows = [
+            (car["relative_im_path"], int(car["class"]), "test" if car["test"] else "train")
+            for car in listed(root / "cars_annos.mat")
+        ]
+    else:
+        folder = root if (root / CARS_TEST).is_file() else root / "devkit"
+        lists = {"train": root / "devkit/cars_train_annos.mat", "test": folder / CARS_TEST}
+        rows = [
+            (f"cars_{split}/{car['fname']}", int(car["class"]), split)
+            for split, path in lists.items()
+            for car in listed(path)
+        ]
+    return _catalog(root, rows, dict(enumerate(StanfordCars.METAINFO["classes"], start=1)))
 
 
 def read_inat(root: Path) -> Catalog:
-    """iNat2017. Its test labels are not public, so the published scores are on ``val2017.json``."""
+    """Read iNat2017. Its test labels are private, so published scores are on ``val2017.json``."""
     rows = []
     names: dict[int, str] = {}
     for split, name in (("train", "train2017.json"), ("test", "val2017.json")):
