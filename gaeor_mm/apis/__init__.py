@@ -7,6 +7,7 @@ _MODULES = {
     "add": "apis.adding",
     "audit": "apis.auditing",
     "check": "apis.checking",
+    "compare": "apis.explaining",
     "edit": "apis.editing",
     "explain": "apis.explaining",
     "export": "apis.exporting",
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from gaeor_mm.apis.cutting import leaves as leaves
     from gaeor_mm.apis.describing import info as info
     from gaeor_mm.apis.editing import edit as edit
+    from gaeor_mm.apis.explaining import compare as compare
     from gaeor_mm.apis.explaining import explain as explain
     from gaeor_mm.apis.exporting import export as export
     from gaeor_mm.apis.fitting import fit as fit

@@ -1,18 +1,23 @@
 """Pictures of what a model looked at."""
 
+import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from gaeor_mm.errors import InputError
-from gaeor_mm.inference.evidence import gather_evidence
+from gaeor_mm.inference.evidence import Evidence, gather_evidence
 from gaeor_mm.inference.opening import ModelSource, open_model
-from gaeor_mm.pages.figures import SOFTWARE, draw_evidence
+from gaeor_mm.inference.predictor import Predictor
+from gaeor_mm.pages.figures import COMPARING, SOFTWARE, draw_comparison, draw_evidence
+from gaeor_mm.scans.batching import Seen
 from gaeor_mm.scans.paths import EXPLAINED, distinct_stems
 from gaeor_mm.scans.reader import Paths, read_images
 from gaeor_mm.utils.files import PathLike
 from gaeor_mm.utils.outputs import holding, require_output
 
 _MOST_LEAVES = 4  # in one figure
+_MOST_COMPARED = 12  # images, and models
 
 
 class Explained(NamedTuple):
@@ -23,6 +28,21 @@ class Explained(NamedTuple):
 
 class Explanations(list[Explained]):
     notes: list[str]  # what was passed over
+
+
+def _short(path: PathLike) -> str:
+    return "/".join(Path(path).parts[-2:])
+
+
+def _answer(predictor: Predictor, path: str, seen: Seen) -> tuple[int, str]:
+    """An image's top class, and the words for it."""
+    said = predictor.answer(predictor.outputs(seen.rows))
+    label = int(said.probabilities.argmax())
+    guess = f"{predictor.card.classes[label]} ({said.probabilities[label]:.0%})"
+    words = f"like no known class; nearest is {guess}" if said.unfamiliar else guess
+    if predictor.has_learned(path, seen):
+        words += ", a picture that it trained on"
+    return label, words
 
 
 def explain(
@@ -47,17 +67,50 @@ def explain(
         if isinstance(seen, InputError):
             results.append(Explained(path, None, str(seen)))
             continue
-        said = predictor.answer(predictor.outputs(seen.rows))
-        label = int(said.probabilities.argmax())
-        guess = f"{predictor.card.classes[label]} ({said.probabilities[label]:.0%})"
-        title = f"like no known class; nearest is {guess}" if said.unfamiliar else guess
-        if predictor.has_learned(path, seen):
-            title += ", a picture that it trained on"
+        label, title = _answer(predictor, path, seen)
         if len(seen.leaves) > _MOST_LEAVES:
             title += f"; the first {_MOST_LEAVES} of {len(seen.leaves)} leaves"
         rows = [
             gather_evidence(predictor, leaf.pixels, label) for leaf in seen.leaves[:_MOST_LEAVES]
         ]
-        draw_evidence(rows, f"{'/'.join(Path(path).parts[-2:])}: {title}", figure)
+        draw_evidence(rows, f"{_short(path)}: {title}", figure)
         results.append(Explained(path, figure))
     return results
+
+
+def _column_cells(predictor: Predictor, images: list[str]) -> list[tuple[Evidence, str]]:
+    cells = []
+    for path, seen in zip(images, predictor.run(images)):
+        if isinstance(seen, InputError):
+            raise seen
+        label, words = _answer(predictor, path, seen)
+        if len(seen.leaves) > 1:
+            words += f"; the first of {len(seen.leaves)} leaves"
+        cells.append((gather_evidence(predictor, seen.leaves[0].pixels, label), words))
+    return cells
+
+
+def compare(
+    models: Sequence[PathLike], paths: Paths, out: PathLike, device: str | None = None
+) -> list[str]:
+    """Draw several models on several images side by side, as GAEor's Figures 5 and 6 do.
+
+    Args:
+        models: Up to 12 model files or checkpoints.
+        paths: Up to 12 images, or folders and tables that hold them.
+        out: The figure, a PNG file.
+        device: Where to run the models. By default, on a GPU if there is one.
+
+    Returns:
+        A note for each thing among the ``paths`` that was passed over.
+    """
+    models = [models] if isinstance(models, str | os.PathLike) else models
+    catalog = read_images(paths, {})
+    images = [sample.path for sample in catalog.samples]
+    for kind, given in (("models", models), ("images", images)):
+        if not 1 <= len(given) <= _MOST_COMPARED:
+            raise InputError(f"one figure takes 1 to {_MOST_COMPARED} {kind}, not {len(given)}")
+    figure = require_output(out, (".png",), holding(COMPARING), images)
+    rows = [(_short(model), _column_cells(open_model(model, device), images)) for model in models]
+    draw_comparison([_short(path) for path in images], rows, figure)
+    return catalog.notes

@@ -1,4 +1,4 @@
-"""``gaeor train`` and ``gaeor test``, with the flags of MMPretrain's own tools."""
+"""``gaeor train`` and ``test``, with the flags of MMPretrain's own tools, and ``compare``."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from gaeor_mm import apis
 from gaeor_mm.cli.arguments import CHOICES, add_command, choices
-from gaeor_mm.cli.printing import print_result
+from gaeor_mm.cli.printing import print_notes, print_result
 from gaeor_mm.errors import InputError
 from gaeor_mm.utils.files import whole_file
 from gaeor_mm.utils.outputs import holding, require_output
@@ -104,6 +104,11 @@ def test(args: argparse.Namespace) -> None:
     _finish(result)
 
 
+def compare(args: argparse.Namespace) -> None:
+    print_notes(apis.compare(args.models, args.paths, args.out, args.device))
+    print(f"The figure is in {args.out}")
+
+
 def _add(
     commands: Commands, run: Callable[[argparse.Namespace], None], summary: str, *shared: str
 ) -> Callable[..., object]:
@@ -136,3 +141,7 @@ def add_commands(commands: Commands) -> None:
     own("--show", action="store_true", help="show those pictures in a window")
     own("--interval", type=int, default=1, metavar="N", help="draw every Nth image")
     own("--wait-time", type=float, default=2, metavar="SECONDS", help="for each window")
+
+    own = add_command(commands, compare, "draw models side by side", "paths", "--device")
+    own("--models", nargs="+", required=True, metavar="MODEL", help="model files or checkpoints")
+    own("--out", required=True, metavar="FILE.png")

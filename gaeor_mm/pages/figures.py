@@ -1,4 +1,4 @@
-"""The papers' figures for one image: GAEor's Figures 5 and 6, and TransFG's Figure 5."""
+"""The papers' figures of what a model saw: GAEor's Figures 5 and 6, and TransFG's Figure 5."""
 
 import textwrap
 import warnings
@@ -15,6 +15,7 @@ from gaeor_mm.inference.evidence import Evidence
 from gaeor_mm.utils.files import whole_file
 
 SOFTWARE = "gaeor explain"
+COMPARING = "gaeor compare"
 _MARK = "#ff2d95"  # a colour that no leaf has
 
 
@@ -111,10 +112,17 @@ PANELS: dict[str, Callable[[Axes, Evidence], None]] = {
     "attention": _attention,
     "occlusion": _occlusion,
 }
+# The panels that a comparison has a row of.
+_COMPARED = {
+    "warped": "warped image",
+    "cam": "class activation map",
+    "attention": "attention",
+    "occlusion": "score lost when covered",
+}
 
 
 def draw_evidence(rows: Sequence[Evidence], title: str, out: Path) -> None:
-    """A row of panels for each leaf."""
+    """Draw a row of panels for each leaf."""
     panels = [draw for field, draw in PANELS.items() if getattr(rows[0], field) is not None]
     size = 3 * len(panels), 0.4 + 3.5 * len(rows)
     figure = Figure(figsize=size, dpi=100, layout="constrained")
@@ -122,8 +130,44 @@ def draw_evidence(rows: Sequence[Evidence], title: str, out: Path) -> None:
         for axes, draw in zip(row, panels):
             draw(axes, seen)
             axes.set(xticks=[], yticks=[])
-    title = title.encode(errors="replace").decode()
+    title = _drawable(title)
     figure.suptitle(textwrap.fill(title, 28 * len(panels)), parse_math=False, weight="bold")
+    _save(figure, out, {"Title": title, "Software": SOFTWARE})
+
+
+def draw_comparison(
+    images: Sequence[str], models: Sequence[tuple[str, list[tuple[Evidence, str]]]], out: Path
+) -> None:
+    """Draw a column for each image: its input, and under that each model's warp and heat map.
+
+    Args:
+        images: The columns' headings.
+        models: Each model's name, with its evidence and its answer for each image.
+        out: A PNG file.
+    """
+    rows = [("Input", _input, [(seen, name) for (seen, _), name in zip(models[0][1], images)])]
+    for name, cells in models:
+        for field, kind in _COMPARED.items():
+            if getattr(cells[0][0], field) is not None:
+                rows.append((f"{name}\n{kind}", PANELS[field], cells))
+    size = 0.6 + 2.4 * len(images), 2.9 * len(rows)
+    figure = Figure(figsize=size, dpi=100, layout="constrained")
+    grid = figure.subplots(len(rows), len(images), squeeze=False)
+    for row, (label, draw, cells) in zip(grid, rows):
+        for axes, (seen, answer) in zip(row, cells):
+            draw(axes, seen)
+            caption = f"moved by {seen.moved:.1f} px" if draw is _warped else answer
+            axes.set_title(textwrap.fill(_drawable(caption), 30), fontsize=9, parse_math=False)
+            axes.set(xticks=[], yticks=[])
+        row[0].set_ylabel(_drawable(label), fontsize=9, parse_math=False)
+    _save(figure, out, {"Software": COMPARING})
+
+
+def _drawable(text: str) -> str:
+    return text.encode(errors="replace").decode()
+
+
+def _save(figure: Figure, out: Path, metadata: dict[str, str]) -> None:
     with whole_file(out) as scratch, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(scratch, format="png", metadata={"Title": title, "Software": SOFTWARE})
+        figure.savefig(scratch, format="png", metadata=metadata)

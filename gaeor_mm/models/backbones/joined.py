@@ -6,7 +6,7 @@ from mmengine.model import BaseModule, ModuleList
 from mmpretrain.registry import MODELS
 from torch import Tensor
 
-from gaeor_mm.models.backbones.widths import output_widths
+from gaeor_mm.models.backbones.widths import output_widths, put_channels_first
 
 
 @MODELS.register_module()
@@ -20,6 +20,8 @@ class JoinedBackbones(BaseModule):
     def __init__(self, members: list[dict[str, Any]]) -> None:
         super().__init__()
         self.members = ModuleList(MODELS.build(member) for member in members)
+        for member, config in zip(self.members, members):
+            put_channels_first(member, config)
         self.widths = [w for pair in zip(self.members, members) for w in output_widths(*pair)]
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:

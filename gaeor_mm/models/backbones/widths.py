@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 
 @torch.no_grad()
-def blank_outputs(backbone: nn.Module, config: dict[str, Any]) -> list[Tensor]:
+def _blank_outputs(backbone: nn.Module, config: dict[str, Any]) -> list[Tensor]:
     """Return the backbone's outputs for one blank image of the size that its config states."""
     usual = inspect.signature(type(backbone)).parameters.get("img_size")
     size = config.get("module", config).get("img_size") or (usual and usual.default) or 224
@@ -20,21 +20,26 @@ def blank_outputs(backbone: nn.Module, config: dict[str, Any]) -> list[Tensor]:
     return [output for output in outputs if isinstance(output, Tensor)]
 
 
-def output_widths(backbone: nn.Module, config: dict[str, Any]) -> list[int]:
-    """Return what our backbones state as ``widths``. Any other is shown a blank image."""
+def _to_channels_first(_: nn.Module, __: Any, maps: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    return tuple(own.movedim(3, 1) for own in maps)
+
+
+def put_channels_first(backbone: nn.Module, config: dict[str, Any]) -> None:
+    """Make a backbone give (B, C, H, W), if timm or its maps' shapes say that C comes last."""
+    if hasattr(backbone, "widths"):
+        return
+    shapes = [output.shape for output in _blank_outputs(backbone, config) if output.ndim == 4]
+    is_stated = any(getattr(part, "output_fmt", None) == "NHWC" for part in backbone.children())
+    if any(is_stated or first == second != third for _, first, second, third in shapes):
+        backbone.register_forward_hook(_to_channels_first)
+
+
+def output_widths(backbone: nn.Module, config: dict[str, Any]) -> list[int | None]:
+    """Return what our backbones state as ``widths``. Any other is shown a blank image.
+
+    An output of three axes is taken to be tokens, which have no width that a neck could pool to.
+    """
     if hasattr(backbone, "widths"):
         return list(backbone.widths)  # type: ignore[arg-type]
-    return [output.shape[1] for output in blank_outputs(backbone, config)]
-
-
-def has_channels_last(backbone: nn.Module, outputs: list[Tensor]) -> bool:
-    """Return whether the maps are (B, H, W, C), as timm says of its own or as their shapes show."""
-    maps = [output for output in outputs if output.ndim == 4]
-    if any(getattr(part, "output_fmt", None) == "NHWC" for part in backbone.children()):
-        return bool(maps)
-    return any(own.shape[1] == own.shape[2] != own.shape[3] for own in maps)
-
-
-def to_channels_first(_: nn.Module, __: Any, maps: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-    """Return a backbone's (B, H, W, C) maps as (B, C, H, W). This is a forward hook."""
-    return tuple(own.movedim(3, 1) for own in maps)
+    outputs = _blank_outputs(backbone, config)
+    return [None if output.ndim == 3 else output.shape[1] for output in outputs]

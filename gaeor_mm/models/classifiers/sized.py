@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from gaeor_mm.compat.inferencer import ForInferencer
 from gaeor_mm.errors import InputError
-from gaeor_mm.models.backbones.widths import blank_outputs, has_channels_last, to_channels_first
+from gaeor_mm.models.backbones.widths import output_widths, put_channels_first
 
 UNSTATED_CLASSES = 1000  # as in MMPretrain's zoo
 
@@ -34,26 +34,22 @@ class SizedClassifier(ForInferencer, ImageClassifier):
     ) -> None:
         config = {} if isinstance(backbone, nn.Module) else backbone
         backbone = backbone if isinstance(backbone, nn.Module) else MODELS.build(config)
-        widths = getattr(backbone, "widths", None)
-        if widths is None:
-            outputs = blank_outputs(backbone, config)
-            if channels_first and has_channels_last(backbone, outputs):
-                backbone.register_forward_hook(to_channels_first)
-                outputs = [output.movedim(3, 1) for output in outputs]
-            if outputs and outputs[-1].ndim == 3 and not head.get("in_channels"):
-                raise InputError(
-                    f"the backbone gives tokens, as (B, N, C) = {tuple(outputs[-1].shape)}: make "
-                    "it give a map, as features_only=True or out_type='featmap' does"
-                )
-            widths = [output.shape[1] for output in outputs] or [head["in_channels"]]
+        if channels_first:
+            put_channels_first(backbone, config)
+        widths = output_widths(backbone, config) or [None]
         width = head.get("in_channels") or widths[-1]
+        if width is None:
+            raise InputError(
+                "the backbone gives tokens, as (B, N, C): make it give a map, as "
+                "features_only=True or out_type='featmap' does, or state model.head.in_channels"
+            )
         if isinstance(neck, dict) and neck["type"] == "StagePooling":
-            width = neck.get("channels") or sum(widths)
+            width = neck.get("channels") or sum(filter(None, widths))
             neck = {**neck, "channels": width}
         classes = head.get("num_classes")
         head = {**head, "in_channels": width, "num_classes": classes or UNSTATED_CLASSES}
         super().__init__(backbone, neck, head, **kwargs)
-        self.last_channels = widths[-1]
+        self.last_channels = widths[-1] or width
         self.classes_stated = bool(classes)
         self.register_load_state_dict_pre_hook(_match_head)
 
