@@ -13,6 +13,7 @@ import torch
 import torch.nn.functional as F
 from mmengine.logging import MMLogger
 from mmpretrain.structures import DataSample
+from PIL import Image
 from torch import Tensor
 
 from benchmarks.folds import set_name
@@ -22,7 +23,7 @@ from benchmarks.tables import print_table
 from gaeor_mm import apis
 from gaeor_mm.errors import InputError
 from gaeor_mm.inference.in_torch import TorchPredictor
-from gaeor_mm.leaves.finding import find_leaves
+from gaeor_mm.leaves.finding import Picture, find_leaves
 from gaeor_mm.models import GAEor, PolarHead
 from gaeor_mm.models.heads.polar import find_pattern, polar_targets
 from gaeor_mm.models.losses.geometry import angle_loss, distance_loss
@@ -54,9 +55,11 @@ FIGURES = {
 
 def leaf_mask(pixels: np.ndarray) -> Tensor:
     """(H, W, 3) RGB pixels to a (1, 1, H, W) map of ones on the leaves that the finder outlines."""
-    mask = np.zeros(pixels.shape[:2], np.uint8)
-    for leaf in find_leaves(pixels).leaves:
-        mask |= leaf.filled(mask.shape)
+    image = Image.fromarray(pixels)
+    picture = Picture(image, image.size)
+    found = find_leaves(picture)
+    hulls = found.hulls(picture.reduced(found.factor).shape[:2])
+    mask = np.array(Image.fromarray(hulls).resize(image.size))
     return torch.from_numpy(mask).float()[None, None]
 
 

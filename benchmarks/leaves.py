@@ -1,12 +1,9 @@
-"""``gaeor fit`` on cut-out leaves beside whole images, on another ground, and the counts."""
+"""``gaeor fit`` on cut-out leaves beside whole images, and on another ground."""
 
 import argparse
-import csv
 import tempfile
-import time
 from pathlib import Path
 
-import cv2
 import numpy as np
 from PIL import Image
 from scipy import ndimage
@@ -15,8 +12,6 @@ from benchmarks.leaf_sets import SETS, Fitted, add_options, features_of, in_test
 from benchmarks.study import paired_interval
 from benchmarks.tables import print_table
 from gaeor_mm.collection.gallery import Gallery
-from gaeor_mm.leaves.cutting import working_copy
-from gaeor_mm.leaves.finding import find_leaves
 from gaeor_mm.scans.reader import read_catalog
 from gaeor_mm.utils.memory import reuse_freed_memory
 
@@ -74,21 +69,6 @@ def moved(data: Path) -> list[list[str]]:
     return rows
 
 
-def counts(table: Path, column: str) -> list[str]:
-    """How many images have as many leaves as their table says, more or fewer."""
-    cv2.setNumThreads(1)
-    differences, seconds, megapixels = [], 0.0, 0.0
-    with table.open(encoding="utf-8") as file:
-        for row in csv.DictReader(file):
-            image = Image.open(table.parent / row["image"]).convert("RGB")
-            began = time.perf_counter()
-            differences.append(len(find_leaves(working_copy(image)).leaves) - int(row[column]))
-            seconds += time.perf_counter() - began
-            megapixels += image.width * image.height / 1e6
-    tally = [str(np.count_nonzero(np.sign(differences) == sign)) for sign in (0, 1, -1)]
-    return [table.parent.name, *tally, f"{1000 * seconds / megapixels:.0f}"]
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_options(parser)
@@ -106,10 +86,6 @@ def main() -> None:
     print()
     header = ["grapevine", "As it is", "Turned, rescaled, on blue", "Change"]
     print_table([header, *moved(args.data / "grapevine")])
-    print()
-    tables = {"vineyard/photos.csv": "listed_leaves", "sheets/counts.csv": "leaves"}
-    header = ["Leaves found", "As listed", "More", "Fewer", "ms a megapixel, one core"]
-    print_table([header, *(counts(args.data / name, column) for name, column in tables.items())])
 
 
 if __name__ == "__main__":

@@ -137,7 +137,16 @@ def test_real_sheets_and_the_decision_on_real_sets(real_data):
     for row in table(real_data / "sheets/counts.csv"):
         image = Image.open(real_data / "sheets" / row["image"]).convert("RGB")
         assert len(cut_leaves(image, 64)) == int(row["leaves"]), row
-    for name in ("sheets", "vineyard", "grapevine", "leaves40", "coca", "soyglobal83", "cub20"):
+    for name in (
+        "sheets",
+        "vineyard",
+        "grapevine",
+        "leaves40",
+        "coca",
+        "soyglobal83",
+        "rice5",
+        "cub20",
+    ):
         paths = sorted(
             str(p) for p in (real_data / name).rglob("*.*") if p.suffix in (".jpg", ".png")
         )

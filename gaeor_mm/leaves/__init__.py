@@ -1,3 +1,3 @@
 """Finding the leaves on a sheet, cutting each one out, and measuring it."""
 
-VERSION = 1  # Count up whenever the same picture would give other cut-outs.
+VERSION = 2  # Count up whenever the same picture would give other cut-outs.

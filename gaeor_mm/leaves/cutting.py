@@ -1,28 +1,19 @@
 """A leaf cut from its sheet, and laid on white in its own proportions."""
 
 import math
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 from PIL import Image
 
-from gaeor_mm.leaves.finding import WORKING_SIDE, Findings, find_leaves
-from gaeor_mm.leaves.leaf import GROUND_LEVEL, Box, Leaf, LeftOut, Sheet, Specimen
-from gaeor_mm.leaves.shapes import Patch, disc, without_stalks
+from gaeor_mm.leaves.finding import Findings, Picture, find_leaves
+from gaeor_mm.leaves.leaf import GROUND_LEVEL, Box, Leaf, LeftOut, Sheet, Specimen, mask_of
+from gaeor_mm.leaves.shapes import Patch, depth, disc, without_stalks
 from gaeor_mm.leaves.traits import traits_of
 
 _FILL = 0.94  # of the square's side that the blade takes
+_ZOOM = 6  # times the finder's copy, at most, unless the picture itself is finer
 _MEASURED = (256, 1600)  # the least and most pixels along a specimen that is measured
-
-
-def working_factor(image: Image.Image) -> int:
-    return math.ceil(max(image.size) / WORKING_SIDE)
-
-
-def working_copy(image: Image.Image) -> np.ndarray:
-    factor = working_factor(image)
-    return np.asarray(image.reduce(factor) if factor > 1 else image)
 
 
 def _refine(pixels: np.ndarray, rough: np.ndarray, slack: int, half: float = 0.575) -> np.ndarray:
@@ -34,7 +25,10 @@ def _refine(pixels: np.ndarray, rough: np.ndarray, slack: int, half: float = 0.5
     """
     reach = cv2.dilate(rough, disc(slack))
     inner, outer = cv2.erode(rough, disc(slack)), cv2.dilate(reach, disc(slack)) - reach
-    inner = inner if cv2.countNonZero(inner) > 20 else rough
+    solid = inner
+    if cv2.countNonZero(inner) < max(20, cv2.countNonZero(rough) / 20):  # as in a needle
+        depths = depth(rough)
+        inner = (depths >= 0.6 * depths.max()).view(np.uint8)
     if not outer.any():
         return rough.astype(np.float32)
     leaf, ground = (pixels[::2, ::2][m[::2, ::2] > 0].astype(np.float32) for m in (inner, outer))
@@ -47,7 +41,7 @@ def _refine(pixels: np.ndarray, rough: np.ndarray, slack: int, half: float = 0.5
     share = cv2.transform(pixels.astype(np.float32), np.append(axis, -axis @ base)[None])
     # Within the leaf, only what has the ground's very colour is a hole.
     like_ground = cv2.inRange(pixels, base - 30.0, base + 30.0) & (share < 0.3)
-    solid = inner & ~cv2.dilate(like_ground, disc(2))
+    solid = solid & ~cv2.dilate(like_ground, disc(2))
     return np.maximum(((share - half) / 0.35 + 0.5).clip(0, 1) * reach, solid)
 
 
@@ -71,24 +65,13 @@ def _midrib(blade: np.ndarray, points: np.ndarray) -> np.ndarray:
 def _upright(mask: np.ndarray, size: int) -> np.ndarray:
     """The affine map that stands the blade on its base, in the middle of a square."""
     blade = without_stalks(mask)
-    points = np.argwhere(blade)[:, ::-1].astype(np.float32)
+    points = cv2.findNonZero(blade).reshape(-1, 2).astype(np.float32)
     along = _midrib(blade, points)
     turn = np.array([[along[1], -along[0]], along])
     turned = np.asfortranarray(points @ turn.T)  # whose columns NumPy reduces far faster
     low, high = turned.min(axis=0), turned.max(axis=0)
     scale = _FILL * size / float((high - low).max() + 1)
     return np.hstack([scale * turn, ((size - 1) / 2 - scale * (low + high) / 2)[:, None]])
-
-
-class Picture(NamedTuple):
-    """A decoded picture, which may be smaller than the one in its file."""
-
-    image: Image.Image
-    full_size: tuple[int, int]
-
-    @property
-    def shrinkage(self) -> int:
-        return round(self.full_size[0] / self.image.width)
 
 
 def _box(picture: Picture, patch: Patch, factor: int) -> Box:
@@ -101,14 +84,18 @@ def _box(picture: Picture, patch: Patch, factor: int) -> Box:
 def _close_up(
     picture: Picture, leaf: Patch, factor: int, length: int, half: float = 0.575
 ) -> tuple[Specimen, np.ndarray]:
-    """Return a leaf at ``length`` pixels along its box, and each pixel's share of it."""
+    """Return a leaf at ``length`` pixels along its box, and each pixel's share of it.
+
+    A small seed comes at fewer, since blowing it up further would show nothing more.
+    """
     image, own = picture.image, factor // picture.shrinkage
     shape = (math.ceil(image.height / own), math.ceil(image.width / own))
-    (rows, columns), rough = leaf.padded(8, shape)
+    most = max(_ZOOM, own) * max(leaf.mask.shape)
+    (rows, columns), rough = leaf.padded(8 if length <= most else 4, shape)
     right = min(own * columns.stop, image.width)
     bottom = min(own * rows.stop, image.height)
     crop = (own * columns.start, own * rows.start, right, bottom)
-    zoom = length / (own * max(leaf.mask.shape))
+    zoom = min(length, most) / (own * max(leaf.mask.shape))
     new_size = [max(2, round(zoom * (crop[n + 2] - crop[n]))) for n in (0, 1)]
     pixels = np.asarray(image.resize(new_size, Image.Resampling.BICUBIC, crop, reducing_gap=2.0))
     rough = (cv2.resize(rough * np.uint8(255), new_size) > 127).view(np.uint8)
@@ -121,9 +108,19 @@ def _close_up(
 
 def _carrying(pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:
     """Return the cut-out with its ground all white, and no pixel of the leaf as light as that."""
-    too_light = pixels.min(axis=2, keepdims=True) >= GROUND_LEVEL
-    darkened = np.where(too_light, np.uint8(GROUND_LEVEL - 1), pixels)
-    return np.where(mask[..., None], darkened, np.uint8(255))
+    carrying = np.full_like(pixels, 255)
+    cv2.copyTo(pixels, mask.view(np.uint8), carrying)
+    carrying[mask & ~mask_of(carrying)] = GROUND_LEVEL - 1
+    return carrying
+
+
+def _is_a_white_silhouette(pixels: np.ndarray, mask: np.ndarray, masked: bool) -> bool:
+    """Whether white would swallow the leaf. A masked cut-out keeps all but pure white."""
+    lightness = min(cv2.mean(pixels, mask)[:3])
+    if not masked or lightness < 200:
+        return lightness > 235
+    depths = depth(mask)
+    return bool(np.mean(pixels[depths >= 0.6 * depths.max()] >= 250) > 0.8)
 
 
 def _cut_out(picture: Picture, leaf: Patch, factor: int, size: int, masked: bool) -> Leaf:
@@ -131,7 +128,7 @@ def _cut_out(picture: Picture, leaf: Patch, factor: int, size: int, masked: bool
     mask = found.view(np.uint8)
     colour = np.array(cv2.mean(pixels, mask)[:3])
     traits = traits_of(leaf, colour, max(picture.full_size) / factor)
-    if colour.min() > 235:  # a white silhouette, which white would swallow
+    if _is_a_white_silhouette(pixels, mask, masked):
         pixels = 255 - pixels
     on_white = cv2.blendLinear(pixels, np.full_like(pixels, 255), share, 1 - share)
     upright = _upright(mask, size)
@@ -146,13 +143,17 @@ def _cut_out(picture: Picture, leaf: Patch, factor: int, size: int, masked: bool
 
 def _whole(picture: Picture, leaf: Patch, factor: int) -> Specimen:
     length = int(np.clip(factor * max(leaf.mask.shape) // picture.shrinkage, *_MEASURED))
-    return _close_up(picture, leaf, factor, length, half=0.5)[0]
+    specimen, share = _close_up(picture, leaf, factor, length, half=0.5)
+    zoom = math.ceil(_MEASURED[0] / max(share.shape))
+    if zoom == 1 or share.max() <= 0.5:
+        return specimen
+    pixels, share = (cv2.resize(own, None, fx=zoom, fy=zoom) for own in (specimen.pixels, share))
+    return Specimen(pixels, share > 0.5, specimen.origin, specimen.step / zoom)
 
 
-def cut_found(
-    picture: Picture, found: Findings, factor: int, size: int, masked: bool, specimens: bool
-) -> Sheet:
-    """Cut out what was found in a copy that is ``factor`` times smaller than the full picture."""
+def cut_found(picture: Picture, found: Findings, size: int, masked: bool, specimens: bool) -> Sheet:
+    """Cut out what was found in a picture. The other arguments are those of ``cut_sheet``."""
+    factor = found.factor
     leaves = [_cut_out(picture, leaf, factor, size, masked) for leaf in found.leaves]
     left_out = []
     for patch, reason in found.left_out:
@@ -173,6 +174,5 @@ def cut_sheet(
         masked: Make each cut-out carry its mask, which ``mask_of`` reads back from its pixels.
         specimens: Also give each leaf whole and in its true colours, for measuring.
     """
-    found = find_leaves(working_copy(image))
     picture = Picture(image, image.size)
-    return cut_found(picture, found, working_factor(image), size, masked, specimens)
+    return cut_found(picture, find_leaves(picture), size, masked, specimens)

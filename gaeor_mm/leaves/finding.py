@@ -1,174 +1,185 @@
-"""Which parts of a picture are leaves, and which are rulers, labels, tape and shadows."""
+"""Finding a picture's objects at a resolution that fits them, and which of them are specimens."""
 
-from typing import NamedTuple
+import math
+from collections.abc import Iterator
+from typing import NamedTuple, TypeVar
 
-import cv2
 import numpy as np
+from PIL import Image
 
-from gaeor_mm.leaves.ground import Ground, fit_ground, to_lab, without_bands
-from gaeor_mm.leaves.shapes import Patch, disc, part_touching, patches
+from gaeor_mm.leaves.ground import Ground, fit_ground, ground_within_bands, to_lab
+from gaeor_mm.leaves.judging import CLUMP, WRITING, Verdicts, judge
+from gaeor_mm.leaves.objects import MOST_LEAVES, TooManyError, find_things, strong_things
+from gaeor_mm.leaves.papers import as_paper, holds_specimens
+from gaeor_mm.leaves.scene import Scene, Thing
+from gaeor_mm.leaves.shapes import Patch
 
-WORKING_SIDE = 640  # pixels: leaves are found in a copy of about this size
-_LEAST_SHARE = 1 / 12  # of the largest leaf's area; smaller things are scraps
-_LEAST_EDGE = 0.25  # of the contrast to the ground must lie within a few pixels of the outline
+WORKING_SIDE = 640  # pixels: the first look is at a copy of at most this size
+_LEAST_SIDE = 8  # pixels
+_LEAST_WIDTH = 7  # pixels across a specimen, on average; thinner ones get a closer look
+_CLUMP_RADIUS = 14  # pixels, at which the seams between touching seeds show
+_LETTER = 12  # pixels across a letter, at which its strokes show
+_MOST_PIXELS = 10_000_000  # of the copy for a closer look
+_P = TypeVar("_P", bound=Patch)
+
+
+class Picture(NamedTuple):
+    """A decoded picture, which may be smaller than the one in its file."""
+
+    image: Image.Image
+    full_size: tuple[int, int]
+
+    @property
+    def shrinkage(self) -> int:
+        return round(self.full_size[0] / self.image.width)
+
+    def reduced(self, factor: int) -> np.ndarray:
+        """Return its pixels at ``factor`` times less than the full size."""
+        own = factor // self.shrinkage
+        return np.asarray(self.image.reduce(own) if own > 1 else self.image)
 
 
 class Findings(NamedTuple):
-    leaves: list[Patch]  # in reading order
-    plain: bool  # whether the picture as a whole looks like leaves on a ground
-    left_out: tuple[tuple[Patch, str], ...] = ()
+    """A picture's objects in reading order, as patches of a smaller copy."""
+
+    leaves: list[Patch]
+    left_out: list[tuple[Patch, str]]  # each with its reason
+    plain: bool  # whether the picture as a whole looks like specimens on a ground
+    factor: int  # how many times smaller than the full picture the copy is
+    wanted: int  # the factor that fits the objects, which may need a larger decoded picture
+
+    def hulls(self, shape: tuple[int, ...]) -> np.ndarray:
+        """Return a mask of the copy, with the convex hull of each leaf and clump filled in."""
+        mask = np.zeros(shape, np.uint8)
+        for patch in self.leaves + [patch for patch, why in self.left_out if why == CLUMP]:
+            mask[patch.window] |= Patch(0, 0, patch.mask).filled(patch.mask.shape)
+        return mask
 
 
-def _mask(strength: np.ndarray, region: np.ndarray, least: float) -> np.ndarray:
-    """By Otsu's threshold. Roots keep a black ruler from lifting it above a pale leaf."""
-    roots = (np.sqrt(strength) * 20).clip(0, 255).astype(np.uint8)
-    level, _ = cv2.threshold(roots[::2, ::2][region[::2, ::2] > 0], 0, 1, cv2.THRESH_OTSU)
-    return (roots > max(level, 20 * least**0.5)).view(np.uint8) & region
+class _Look(NamedTuple):
+    verdicts: Verdicts
+    grounds: list[Ground]  # the picture's own, and then that of each paper on it
+
+    @property
+    def area(self) -> int:
+        """That of the specimens, whether or not they could be parted."""
+        return sum(thing.area for thing in self.specimens)
+
+    @property
+    def specimens(self) -> list[Thing]:
+        return self.verdicts.leaves + [t for t, why in self.verdicts.left_out if why == CLUMP]
 
 
-def _edge(patch: Patch, difference: np.ndarray) -> float:
-    """How much of a patch's contrast lies right at its outline. A shadow's fades slowly."""
-    window, mask = patch.padded(8, difference.shape[:2])
-    values = difference[window]
-    inner = cv2.erode(mask, disc(1)) - cv2.erode(mask, disc(3))
-    outer = cv2.dilate(mask, disc(3)) - cv2.dilate(mask, disc(1))
-    if not inner.any():
-        inner = mask
-    within, around, whole = (np.array(cv2.mean(values, m)[:3]) for m in (inner, outer, mask))
-    return float((within - around) @ whole / (whole @ whole + 1e-6))
+def _look(lab: np.ndarray, ground: Ground, papers: list[Ground] | None = None) -> _Look:
+    """Find and judge the objects on a ground and on its ``papers``, which are sought if unknown."""
+    scene = Scene(lab, ground)
+    wholes = strong_things(scene)
+    if papers is None:
+        papers = [paper for whole in wholes if (paper := as_paper(whole))]
+    things = find_things(scene, wholes)
+    grounds = [ground]
+    for paper in papers:
+        on_paper = Scene(lab, paper)
+        own = find_things(on_paper, strong_things(on_paper))
+        # One that holds no specimen is an object itself: a label, a ruler or a spotted seed.
+        if holds_specimens(own):
+            things = [t for t in things if t.mean(on_paper.region)[0] < 0.3] + own
+            grounds.append(paper)
+    return _Look(judge(things), grounds)
 
 
-def _colour(patch: Patch, values: np.ndarray) -> np.ndarray:
-    return np.array(cv2.mean(values[patch.window], patch.mask)[:3])
+def _other_grounds(lab: np.ndarray, first: Ground) -> Iterator[Ground]:
+    """Yield what else may be the ground: a leaf in a tight frame takes up most of the rim."""
+    others = [ground_within_bands(lab, from_corners=True)]
+    if not first.region.all():
+        others.append(fit_ground(lab, np.ones_like(first.region), from_corners=True))
+    for other in others:
+        differs = np.abs(other.surface - first.surface).mean() > 2
+        if differs or not np.array_equal(other.region, first.region):
+            yield other
 
 
-class _Scene(NamedTuple):
-    lab: np.ndarray
-    region: np.ndarray  # the part of the picture that has one ground
-    ground: Ground
-
-    def is_plant_coloured(self, patch: Patch) -> bool:
-        """Green, yellow, brown or red; or dark, and far less blue than a blue ground."""
-        light, red, yellow = _colour(patch, self.lab)
-        if np.hypot(red, yellow) > 5 and yellow > 0.2 * red:
-            return True
-        return bool(light < 45 and _colour(patch, self.ground.difference)[2] > 15)
-
-    def could_be_a_leaf(self, patch: Patch) -> bool:
-        fills_the_frame = patch.area > self.region.size / 2
-        return (
-            patch.squareness < 0.9
-            and patch.slenderness < (60 if self.is_plant_coloured(patch) else 14)
-            and patch.share_on_rim(self.region) < (0.6 if fills_the_frame else 0.4)
-            and self.edge(patch) > _LEAST_EDGE
-        )
-
-    def edge(self, patch: Patch) -> float:
-        return _edge(patch, self.ground.difference)
-
-    def contrast(self, patch: Patch) -> float:
-        return float(np.linalg.norm(_colour(patch, self.ground.difference)))
+def _first_look(lab: np.ndarray) -> _Look:
+    first = ground_within_bands(lab)
+    best = _look(lab, first)
+    if any(thing.rim == 0 for thing in best.specimens) and best.area > first.region.size / 200:
+        return best
+    for ground in _other_grounds(lab, first):
+        other = _look(lab, ground)
+        if other.area > max(3 * best.area, first.region.size / 4 if best.area else 0):
+            best = other
+    return best
 
 
-def _adds_a_label(scene: _Scene, parts: list[Patch], whole: Patch) -> bool:
-    """Whether the whole is its parts with something pale stuck on, such as a label or a glare."""
-    part, added = parts[0], whole.area - parts[0].area
-    if len(parts) > 1 or not 0.15 * part.area < added < part.area:
-        return False
-    own, together = (_colour(patch, scene.lab)[0] for patch in (part, whole))
-    lighter = (together - own) * whole.area / added
-    return lighter > 5 and whole.solidity < part.solidity - 0.03
+def _fitting_factor(look: _Look, factor: int, full_size: tuple[int, int]) -> int:
+    """Return ``factor``, or the power of two at which the specimens are wide enough to judge."""
+    wants = [_LEAST_WIDTH * thing.length / thing.area for thing in look.specimens] or [2]
+    if look.verdicts.leaves and len(look.specimens) > len(look.verdicts.leaves):
+        wants.append(_CLUMP_RADIUS / look.verdicts.leaves[0].radius)
+    letters = [t.breadth for t, why in look.verdicts.left_out if why == WRITING]
+    if letters and max(letters) < _LETTER:
+        wants.append(_LETTER / max(letters))
+    zoom = max(wants)
+    if zoom <= 1:
+        return factor
+    wanted = 2 ** round(math.log2(max(1, factor / (1.3 * zoom))))
+    while math.prod(full_size) > _MOST_PIXELS * wanted**2:
+        wanted *= 2
+    return min(wanted, factor)
 
 
-def _sharper(scene: _Scene, parts: list[Patch], wholes: list[Patch]) -> list[Patch]:
-    """Each of ``wholes`` in place of the ``parts`` within it, if its outline is the sharper.
-
-    Colour shows only parts of a dark leaf, and lightness adds a leaf's shadow to it.
-    """
-    for whole in wholes:
-        inside = [part for part in parts if part.overlap(whole)]
-        area = sum(part.area for part in inside)
-        if inside and area < 0.98 * whole.area and not _adds_a_label(scene, inside, whole):
-            theirs = sum(scene.edge(part) * part.area for part in inside) / area
-            if scene.edge(whole) > theirs - (0.05 if area > 0.85 * whole.area else 0):
-                parts = [part for part in parts if part not in inside] + [whole]
-    return parts
-
-
-def _joined_by_stalks(leaves: list[Patch], faint: np.ndarray) -> list[Patch]:
-    """Leaflets as one leaf, where a stalk too thin for the threshold runs between them."""
-    if len(leaves) < 2:
-        return leaves
-    for whole in patches(faint, 2 * min(leaf.area for leaf in leaves)):
-        inside = [leaf for leaf in leaves if leaf.overlap(whole) > leaf.area / 2]
-        if len(inside) > 1 and whole.area < 1.5 * sum(leaf.area for leaf in inside):
-            leaves = [leaf for leaf in leaves if leaf not in inside] + [whole]
-    return leaves
-
-
-def _search(scene: _Scene, on_paper: bool = False) -> list[Patch]:
-    """By colour, which passes over shadows and grey things, and by lightness too."""
-    lab, region, ground = scene
-    light, red, yellow = cv2.split(cv2.GaussianBlur(ground.difference, (0, 0), 0.7))
-    by_colour = cv2.magnitude(red, yellow)
-    by_both = cv2.magnitude(by_colour, 0.6 * light)
-    least, size = 4 + 2 * ground.grain, cv2.countNonZero(region)
-    coloured, things = (
-        patches(_mask(strength, region, least), max(30, size // 4000))
-        for strength in (by_colour, by_both)
-    )
-
-    leaves = []
-    for thing in [] if on_paper else list(things):
-        if thing.area > size / 25 and thing.is_sheet(lab):
-            paper = cv2.erode(thing.filled(region.shape), disc(3)) & region
-            found = _search(_Scene(lab, paper, fit_ground(lab, paper)), on_paper=True)
-            if sum(leaf.area for leaf in found) > thing.area / 200:
-                leaves += found
-                coloured, things = (
-                    [p for p in own if not p.overlap(thing)] for own in (coloured, things)
-                )
-
-    coloured = [p for p in coloured if scene.is_plant_coloured(p) and scene.could_be_a_leaf(p)]
-    things = [*filter(scene.could_be_a_leaf, things)]
-    found = _sharper(scene, coloured, things) or [*filter(scene.is_plant_coloured, things)]
-    if not found and not any(map(scene.is_plant_coloured, leaves)):
-        found = things
-    # The ruler's own ticks and a stain stand out far less than the leaves beside them.
-    main = max(found, key=lambda patch: patch.area * scene.contrast(patch), default=None)
-    found = [
-        patch for patch in found if main and scene.contrast(patch) > 0.4 * scene.contrast(main)
-    ]
-    return leaves + _joined_by_stalks(found, (by_both > least).view(np.uint8) & region)
-
-
-def _in_reading_order(leaves: list[Patch]) -> list[Patch]:
-    rows: list[list[Patch]] = []
-    for leaf in sorted(leaves, key=lambda leaf: leaf.centre[1]):
-        if rows and leaf.centre[1] < rows[-1][0].window[0].stop:
-            rows[-1].append(leaf)
+def _in_reading_order(found: list[_P]) -> list[_P]:
+    rows: list[list[_P]] = []
+    for patch in sorted(found, key=lambda patch: patch.centre[::-1]):
+        if rows and patch.centre[1] < rows[-1][0].window[0].stop:
+            rows[-1].append(patch)
         else:
-            rows.append([leaf])
-    return [leaf for row in rows for leaf in sorted(row, key=lambda leaf: leaf.centre[0])]
+            rows.append([patch])
+    return [patch for row in rows for patch in sorted(row, key=lambda patch: patch.centre[0])]
 
 
-def find_leaves(pixels: np.ndarray) -> Findings:
-    """In (H, W, 3) RGB pixels of about ``WORKING_SIDE``, or fewer."""
-    if min(pixels.shape[:2]) < 16:
-        return Findings([], False)
-    lab = to_lab(pixels)
-    region = without_bands(lab)
-    for from_corners in (False, True):  # A leaf in a tight frame takes up most of the rim.
-        scene = _Scene(lab, region, fit_ground(lab, region, from_corners))
-        if leaves := part_touching(_search(scene)):
-            break
-    else:
-        return Findings([], False)
-    largest = max(leaves, key=lambda leaf: leaf.area)
-    scraps = tuple((p, "a scrap") for p in leaves if p.area < _LEAST_SHARE * largest.area)
-    leaves = [leaf for leaf in leaves if leaf.area >= _LEAST_SHARE * largest.area]
-    explained = scene.ground.share + sum(leaf.area for leaf in leaves) / region.sum()
+def _is_plain(look: _Look) -> bool:
+    """Whether there are sharp specimens on a smooth ground, or whole green leaves on any."""
+    if not look.specimens:
+        return False
+    largest = max(look.specimens, key=lambda thing: thing.area)
+    scene = largest.scene
+    explained = scene.ground.share + look.area / scene.size
     smooth = explained > 0.75 and scene.ground.grain < 2.5
-    green = largest.solidity > 0.9 and all(_colour(leaf, lab)[1] < -5 for leaf in leaves)
-    plain = bool(scene.edge(largest) > 0.45 and (smooth or green))
-    return Findings(_in_reading_order(leaves), plain, scraps)
+    green = largest.solidity > 0.9 and all(thing.colour[1] < -5 for thing in look.specimens)
+    return bool(largest.edge > 0.45 and (smooth or green))
+
+
+def _bare(thing: Thing) -> Patch:
+    """Return the patch without its scene, whose arrays are large."""
+    return Patch(thing.left, thing.top, thing.mask)
+
+
+def working_factor(picture: Picture) -> int:
+    """Return how many times smaller than the full picture the first look is."""
+    return picture.shrinkage * math.ceil(max(picture.image.size) / WORKING_SIDE)
+
+
+def find_leaves(picture: Picture) -> Findings:
+    """Find every object of a picture, and say which are specimens.
+
+    Raises:
+        TooManyError: It has more than ``MOST_LEAVES`` of them.
+    """
+    factor = working_factor(picture)
+    if min(picture.image.size) < _LEAST_SIDE:
+        return Findings([], [], False, factor, factor)
+    while min(picture.full_size) < _LEAST_SIDE * factor and factor > picture.shrinkage:
+        factor -= picture.shrinkage
+    look = _first_look(to_lab(picture.reduced(factor)))
+    wanted = _fitting_factor(look, factor, picture.full_size)
+    if picture.shrinkage <= wanted < factor:
+        factor = wanted
+        look = _look(to_lab(picture.reduced(factor)), look.grounds[0], look.grounds[1:])
+    leaves, left_out = look.verdicts
+    if len(leaves) > MOST_LEAVES:
+        raise TooManyError
+    reasons = dict(left_out)
+    others = [(_bare(thing), reasons[thing]) for thing in _in_reading_order(list(reasons))]
+    found = [_bare(leaf) for leaf in _in_reading_order(leaves)]
+    return Findings(found, others, _is_plain(look), factor, wanted)

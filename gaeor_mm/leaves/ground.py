@@ -12,9 +12,17 @@ _WEIGHTS = np.array([0.5, 1, 1], np.float32)  # Shadows change lightness, and ha
 
 
 class Ground(NamedTuple):
-    difference: np.ndarray  # (H, W, 3): each pixel's L*a*b* less the ground's there
+    """A smooth colour over a part of a picture, which serves for a copy of any size."""
+
+    surface: np.ndarray  # (64, 64, 3): its L*a*b* over the whole picture
+    region: np.ndarray  # (H, W): the part of the picture that has this ground
     grain: float  # how far the ground's own pixels stray
     share: float  # of the region that is ground
+
+    def difference(self, lab: np.ndarray) -> np.ndarray:
+        """Return each pixel's L*a*b* less the ground's there."""
+        whole = cv2.resize(self.surface, lab.shape[1::-1], interpolation=cv2.INTER_LINEAR)
+        return np.subtract(lab, whole, out=whole)
 
 
 def to_lab(pixels: np.ndarray) -> np.ndarray:
@@ -68,7 +76,7 @@ def fit_ground(lab: np.ndarray, region: np.ndarray, from_corners: bool = False) 
     if from_corners:
         rim &= np.abs(terms[:, _POWERS.index((1, 1))]) > 0.8
     if not rim.any():
-        return Ground(np.zeros_like(lab), 0.0, 0.0)
+        return Ground(colours.reshape(*size, 3), np.zeros_like(region), 0.0, 0.0)
 
     start = _commonest(colours[rim])
     surface, limit = np.broadcast_to(start, colours.shape), 8.0
@@ -83,5 +91,18 @@ def fit_ground(lab: np.ndarray, region: np.ndarray, from_corners: bool = False) 
         grain = float(np.median(_lengths(colours - surface)[fits]))
         limit = min(8.0, 3 + 3 * grain)
     surface = surface.reshape(*size, 3).astype(np.float32)
-    whole = cv2.resize(surface, lab.shape[1::-1], interpolation=cv2.INTER_LINEAR)
-    return Ground(lab - whole, grain, fits.sum() / inside.sum())
+    return Ground(surface, region, grain, fits.sum() / inside.sum())
+
+
+def ground_within_bands(lab: np.ndarray, from_corners: bool = False) -> Ground:
+    """Fit the ground inside any padding.
+
+    A band of the ground's own colour is no padding: it is what lies beyond a long blade.
+    """
+    ground = fit_ground(lab, without_bands(lab), from_corners)
+    if ground.region.all() or not ground.region.any():
+        return ground
+    strays = _lengths(ground.difference(lab)[::4, ::4][ground.region[::4, ::4] == 0])
+    if len(strays) and np.median(strays) < 2:
+        return ground._replace(region=np.ones_like(ground.region))
+    return ground

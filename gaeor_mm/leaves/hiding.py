@@ -4,8 +4,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from gaeor_mm.leaves.cutting import working_copy
-from gaeor_mm.leaves.finding import find_leaves
+from gaeor_mm.leaves.finding import Picture, find_leaves
 from gaeor_mm.leaves.shapes import disc
 
 _COARSE = 48  # pixels a side of the copy that fills the holes
@@ -13,10 +12,10 @@ _COARSE = 48  # pixels a side of the copy that fills the holes
 
 def without_leaves(image: Image.Image, size: int) -> np.ndarray:
     """Each leaf and its shadow is painted over with the ground around it, which hides its shape."""
-    pixels = working_copy(image)
-    holes = np.zeros(pixels.shape[:2], np.uint8)
-    for leaf in find_leaves(pixels).leaves:
-        holes |= leaf.filled(holes.shape)
+    picture = Picture(image, image.size)
+    found = find_leaves(picture)
+    pixels = picture.reduced(found.factor)
+    holes = found.hulls(pixels.shape[:2])
     pixels = cv2.resize(pixels, (size, size), interpolation=cv2.INTER_AREA)
     holes = cv2.dilate(cv2.resize(holes, (size, size)), disc(size // 40 + 1))
     coarse, gaps = (

@@ -1,5 +1,6 @@
 """Connected patches of a mask, and what their shapes say."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -35,7 +36,7 @@ class Patch:
     top: int
     mask: np.ndarray  # of its bounding box, 0 or 1, with its holes filled
 
-    @property
+    @cached_property
     def window(self) -> Window:
         height, width = self.mask.shape
         return slice(self.top, self.top + height), slice(self.left, self.left + width)
@@ -55,7 +56,25 @@ class Patch:
 
     @cached_property
     def _sides(self) -> list[float]:
-        return sorted(side + 1 for side in cv2.minAreaRect(self.outline)[1])
+        return sorted(side + 1 for side in cv2.minAreaRect(self._hull)[1])
+
+    @cached_property
+    def _hull(self) -> np.ndarray:
+        return cv2.convexHull(self.outline)
+
+    @property
+    def length(self) -> float:
+        return self._sides[1]
+
+    @property
+    def breadth(self) -> float:
+        """The shorter side of the least rectangle around it."""
+        return self._sides[0]
+
+    @cached_property
+    def radius(self) -> float:
+        """That of the largest circle within it."""
+        return float(depth(self.mask).max())
 
     @property
     def squareness(self) -> float:
@@ -63,110 +82,122 @@ class Patch:
         return self.area / (self._sides[0] * self._sides[1])
 
     @property
+    def hull_squareness(self) -> float:
+        """That of its convex hull, which a ruler's ticks do not notch."""
+        return cv2.contourArea(self._hull) / max(1.0, (self.length - 1) * (self.breadth - 1))
+
+    @property
     def slenderness(self) -> float:
         """Its length over its mean width."""
         return self._sides[1] ** 2 / self.area
 
-    @property
+    @cached_property
     def solidity(self) -> float:
-        return self.area / max(1.0, cv2.contourArea(cv2.convexHull(self.outline)))
+        """Its share of its convex hull."""
+        return (cv2.contourArea(self.outline) + 1) / (cv2.contourArea(self._hull) + 1)
+
+    @cached_property
+    def is_disc(self) -> bool:
+        """Whether it is as round as only a made thing is, even if seen a little from the side."""
+        if self.length > 1.12 * self.breadth or self.solidity < 0.9 or self.length < 5:
+            return False
+        points = self.outline[:, 0] - self.outline[:, 0].mean(axis=0)
+        x, y = points.T
+        radii = np.hypot(x, y)
+        angles = np.arctan2(y, x)
+        waves = [wave(n * angles) for n in (1, 2) for wave in (np.cos, np.sin)]
+        terms = np.stack([np.ones_like(angles), *waves], axis=1)
+        strays = radii - terms @ np.linalg.lstsq(terms, radii)[0]
+        return bool(strays.std() < 0.33 + 0.006 * radii.mean())
+
+    def widened(self, margin: int, shape: tuple[int, ...]) -> Window:
+        """Return a wider window, within a picture of this ``shape``."""
+        rows, columns = self.window
+        return (
+            slice(max(0, rows.start - margin), min(shape[0], rows.stop + margin)),
+            slice(max(0, columns.start - margin), min(shape[1], columns.stop + margin)),
+        )
+
+    def seen_in(self, window: Window) -> np.ndarray:
+        """Return its mask in any window of the picture."""
+        rows, columns = window
+        mask = np.zeros((rows.stop - rows.start, columns.stop - columns.start), np.uint8)
+        down = self.top - rows.start
+        across = self.left - columns.start
+        target = mask[max(0, down) :, max(0, across) :]
+        source = self.mask[max(0, -down) :, max(0, -across) :]
+        height = min(target.shape[0], source.shape[0])
+        width = min(target.shape[1], source.shape[1])
+        target[:height, :width] = source[:height, :width]
+        return mask
 
     def padded(self, margin: int, shape: tuple[int, ...]) -> tuple[Window, np.ndarray]:
-        """A wider window within a picture of this ``shape``, and the mask in it."""
-        rows, columns = (
-            slice(max(0, side.start - margin), min(most, side.stop + margin))
-            for side, most in zip(self.window, shape)
-        )
-        mask = np.zeros((rows.stop - rows.start, columns.stop - columns.start), np.uint8)
-        mask[Patch(self.left - columns.start, self.top - rows.start, self.mask).window] = self.mask
-        return (rows, columns), mask
+        """Return a wider window within a picture of this ``shape``, and the mask in it."""
+        window = self.widened(margin, shape)
+        return window, self.seen_in(window)
 
     def filled(self, shape: tuple[int, ...]) -> np.ndarray:
         """Its convex hull, as a mask of the whole picture."""
-        hull = cv2.convexHull(self.outline) + np.array([self.left, self.top], np.int32)
+        hull = self._hull + np.array([self.left, self.top], np.int32)
         return cv2.fillConvexPoly(np.zeros(shape, np.uint8), hull, 1)
 
     def overlap(self, other: "Patch") -> int:
-        rows, columns = (
-            slice(max(own.start, theirs.start), min(own.stop, theirs.stop))
-            for own, theirs in zip(self.window, other.window)
-        )
-        if rows.start >= rows.stop or columns.start >= columns.stop:
-            return 0
-        own, theirs = (
-            p.mask[
-                rows.start - p.top : rows.stop - p.top,
-                columns.start - p.left : columns.stop - p.left,
-            ]
-            for p in (self, other)
-        )
-        return cv2.countNonZero(own & theirs)
+        return cv2.countNonZero(self.mask & other.seen_in(self.window))
 
     def share_on_rim(self, region: np.ndarray) -> float:
         """How much of its outline runs along the edge of the picture, or of the region in it."""
-        window, _ = self.padded(3, region.shape)
+        window = self.widened(3, region.shape)
+        if cv2.countNonZero(region[window]) == (self.mask.shape[0] + 6) * (self.mask.shape[1] + 6):
+            return 0.0
         inner = cv2.erode(region[window], disc(2), borderValue=0)
         x, y = self.outline[:, 0].T
         return 1 - float(
             inner[y + self.top - window[0].start, x + self.left - window[1].start].mean()
         )
 
-    def is_sheet(self, lab: np.ndarray) -> bool:
-        """Whether it may be paper on a table: four straight sides, or pale along all its edge."""
-        hull = cv2.convexHull(self.outline)
-        corners = cv2.approxPolyDP(hull, 0.01 * cv2.arcLength(hull, True), True)
-        four_sided = len(corners) == 4 and self.solidity > 0.9
-        rim = cv2.erode(self.mask, disc(2), borderValue=0) - cv2.erode(
-            self.mask, disc(4), borderValue=0
-        )
-        light, red, yellow, _ = cv2.mean(lab[self.window], rim)
-        return four_sided or self.squareness > 0.9 or (light > 80 and np.hypot(red, yellow) < 8)
+    def within(self, mask: np.ndarray, least_area: int = 1) -> list["Patch"]:
+        """Return the patches of a ``mask`` that covers this patch's window."""
+        return patches(mask, least_area, (self.left, self.top))
 
 
-def patches(mask: np.ndarray, least_area: int) -> list[Patch]:
+def patches(mask: np.ndarray, least_area: int, origin: tuple[int, int] = (0, 0)) -> list[Patch]:
+    """Return the connected parts of a mask, whose top left corner lies at ``origin``."""
+    return filled_outlines(outlines_of(mask), least_area, origin)
+
+
+def outlines_of(mask: np.ndarray) -> Sequence[np.ndarray]:
+    return cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+
+
+def filled_outlines(
+    outlines: Sequence[np.ndarray], least_area: int, origin: tuple[int, int] = (0, 0)
+) -> list[Patch]:
     found = []
-    for outline in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+    for outline in outlines:
         left, top, width, height = cv2.boundingRect(outline)
         if width * height >= least_area:
             own = np.zeros((height, width), np.uint8)
             cv2.drawContours(own, [outline], 0, 1, cv2.FILLED, offset=(-left, -top))
-            found.append(Patch(left, top, own))
+            found.append(Patch(origin[0] + left, origin[1] + top, own))
     return [patch for patch in found if patch.area >= least_area]
 
 
-def _blades(patch: Patch) -> list[Patch]:
-    """The patch cut at each place where it narrows to a third of its width."""
-    depths = depth(patch.mask)
-    count, cores = cv2.connectedComponents((depths > 0.35 * depths.max()).view(np.uint8))
-    deep = [n for n in range(1, count) if depths[cores == n].max() > 0.6 * depths.max()]
-    if len(deep) < 2:
-        return [patch]
-    away = [cv2.distanceTransform((cores != n).view(np.uint8), cv2.DIST_L2, 3) for n in deep]
-    nearest = np.argmin(away, axis=0)
-    parts = [
-        max(patches(patch.mask & (nearest == n), 1), key=lambda p: p.area) for n in range(len(deep))
-    ]
-    return [Patch(patch.left + part.left, patch.top + part.top, part.mask) for part in parts]
+def boxes_of(found: Sequence[Patch]) -> np.ndarray:
+    """Return (4, N): the patches' left, top, right and bottom."""
+    boxes = [(p.left, p.top, p.left + p.mask.shape[1], p.top + p.mask.shape[0]) for p in found]
+    return np.array(boxes, int).reshape(-1, 4).T.copy()
 
 
-def part_touching(leaves: list[Patch]) -> list[Patch]:
-    """Part leaves that touch, and keep together the lobes and leaflets of one."""
-    cut = [_blades(leaf) for leaf in leaves]
-    singles = [blades[0] for blades in cut if len(blades) == 1]
-    result = []
-    for leaf, blades in zip(leaves, cut):
-        smallest = min(blade.area for blade in blades)
-        if singles:  # They are like the other leaves, and too large or too indented for one.
-            usual, solidity = np.median(
-                [(single.area, single.solidity) for single in singles], axis=0
-            )
-            apart = smallest > 0.3 * usual and (leaf.area > 1.2 * usual or solidity > 0.9)
-        else:  # They are broad, and overlap where a stalk would be thin.
-            broad = all(blade.slenderness < 2.2 for blade in blades)
-            radius = max(2.0, 0.05 * depth(leaf.mask).max())
-            apart = (
-                broad
-                and len(patches((depth(leaf.mask) > radius).view(np.uint8), smallest // 4)) == 1
-            )
-        result += blades if apart else [leaf]
-    return result
+def gaps(box: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """Return how far each of ``boxes_of`` lies from one box; below 0 where they overlap."""
+    across = np.maximum(boxes[0] - box[2], box[0] - boxes[2])
+    down = np.maximum(boxes[1] - box[3], box[1] - boxes[3])
+    return np.maximum(across, down)
+
+
+def overlapping(wholes: Sequence[Patch], parts: Sequence[Patch]) -> Iterator[list[Patch]]:
+    """Yield, for each of ``wholes``, the ``parts`` that share a pixel with it."""
+    boxes = boxes_of(parts)
+    for whole, box in zip(wholes, boxes_of(wholes).T):
+        near = np.flatnonzero(gaps(box, boxes) < 0)
+        yield [parts[n] for n in near if parts[n].overlap(whole)]

@@ -68,13 +68,16 @@ class Preprocess:
         return self._sheet_of(image).leaves
 
     def _of_file(self, path: str) -> Sheet:
+        if self.leaves and self.size:
+            from gaeor_mm.scans.sheets import naming, read_sheet
+
+            if self.draft:
+                return read_sheet(path, self.size, self.masked)
+            with naming(path), opened(path) as image:
+                return self._sheet_of(image)
         if not (self.draft and self.size):
             with opened(path) as image:
                 return self._sheet_of(image)
-        if self.leaves:
-            from gaeor_mm.scans.sheets import read_sheet
-
-            return read_sheet(path, self.size, self.masked)
         side = max(DRAFT_SIDE, 2 * self.size)
         with opened(path, at_least=side) as image:
             if side == DRAFT_SIDE:
@@ -117,16 +120,12 @@ class Preprocess:
 
 def are_leaves_on_a_ground(paths: Sequence[str]) -> bool:
     """Whether most of these images are, judged by a few that are spread evenly among them."""
-    from gaeor_mm.leaves.cutting import working_copy
-    from gaeor_mm.leaves.finding import find_leaves
+    from gaeor_mm.scans.sheets import is_plain
 
-    def is_plain(path: str) -> bool:
-        def work() -> tuple[Arrays, bool]:
-            with opened(path, at_least=DRAFT_SIDE) as image:
-                return [np.array([find_leaves(working_copy(image)).plain])], True
-
-        return bool(remembered(path, f"plain-{VERSION}", work)[0][0])
+    def answer(path: str) -> bool:
+        kept = remembered(path, f"plain-{VERSION}", lambda: ([np.array([is_plain(path)])], True))
+        return bool(kept[0][0])
 
     places = np.unique(np.linspace(0, len(paths) - 1, min(_ASKED, len(paths))).round().astype(int))
-    answers = list(read_each(is_plain, [paths[n] for n in places], "Checking"))
+    answers = list(read_each(answer, [paths[n] for n in places], "Checking"))
     return answers.count(True) >= max(1, 2 * answers.count(False))

@@ -1,15 +1,33 @@
 """A file's leaves and other objects, from a JPEG that is decoded no larger than they need."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from gaeor_mm.leaves.cutting import Picture, cut_found, working_copy, working_factor
-from gaeor_mm.leaves.finding import WORKING_SIDE, find_leaves
+from gaeor_mm.leaves.cutting import cut_found
+from gaeor_mm.leaves.finding import WORKING_SIDE, Findings, Picture, find_leaves
 from gaeor_mm.leaves.hiding import without_leaves
 from gaeor_mm.leaves.leaf import Leaf, Sheet
+from gaeor_mm.leaves.objects import TooManyError
 from gaeor_mm.scans.fingerprints import fingerprint
-from gaeor_mm.scans.images import DRAFT_SIDE, full_size, opened, shrinkage
+from gaeor_mm.scans.images import DRAFT_SIDE, full_size, opened
 
 _OVERSAMPLED = 1.5  # decoded pixels along a leaf, at least, for each one of its cut-out
+
+
+@contextmanager
+def naming(path: str) -> Iterator[None]:
+    """Put the file's name in the finder's refusal."""
+    try:
+        yield
+    except TooManyError as error:
+        raise TooManyError(f"{path}: {error}") from None
+
+
+def _most_shrinkage(found: Findings, size: int) -> float:
+    """Return how many times smaller a picture may be decoded, to find and cut out its leaves."""
+    shortest = found.factor * min((max(leaf.mask.shape) for leaf in found.leaves), default=math.inf)
+    return max(1, min(found.wanted, shortest / (_OVERSAMPLED * size)))
 
 
 def read_sheet(path: str, size: int, masked: bool = False, specimens: bool = False) -> Sheet:
@@ -21,20 +39,36 @@ def read_sheet(path: str, size: int, masked: bool = False, specimens: bool = Fal
         masked: Make each cut-out carry its mask, which ``mask_of`` reads back from its pixels.
         specimens: Also give each leaf whole and in its true colours, for measuring.
     """
-    with opened(path, at_least=DRAFT_SIDE) as image:
-        fingerprint(path, image)
-        found, own = find_leaves(working_copy(image)), working_factor(image)
-        factor = own * shrinkage(image)
-        shortest = own * min((max(leaf.mask.shape) for leaf in found.leaves), default=math.inf)
-        if shrinkage(image) == 1 or shortest >= _OVERSAMPLED * size:
+    side = DRAFT_SIDE
+    found = None
+    while True:
+        with naming(path), opened(path, at_least=side) as image:
+            if found is None:
+                fingerprint(path, image)
             picture = Picture(image, full_size(image))
-            return cut_found(picture, found, factor, size, masked, specimens)
-        needed = math.ceil(min(image.size) * _OVERSAMPLED * size / shortest)
-    with opened(path, at_least=needed) as image:
-        return cut_found(Picture(image, full_size(image)), found, factor, size, masked, specimens)
+            if found is None or found.wanted < found.factor:
+                found = find_leaves(picture)
+            shrinkage = _most_shrinkage(found, size)
+            if picture.shrinkage <= shrinkage:
+                return cut_found(picture, found, size, masked, specimens)
+            side = max(math.ceil(min(picture.full_size) / shrinkage), min(image.size) + 1)
 
 
 def background(path: str, size: int) -> list[Leaf]:
     """Return an image file as one square, with its leaves painted over."""
-    with opened(path, at_least=WORKING_SIDE) as image:
+    with naming(path), opened(path, at_least=WORKING_SIDE) as image:
         return [Leaf(without_leaves(image, size), (0, 0, size, size))]
+
+
+def is_plain(path: str) -> bool:
+    """Return whether an image file looks like specimens on a ground."""
+    try:
+        with opened(path, at_least=DRAFT_SIDE) as image:
+            picture = Picture(image, full_size(image))
+            found = find_leaves(picture)
+        if found.plain or found.wanted >= picture.shrinkage:
+            return found.plain
+        with opened(path, at_least=min(picture.full_size) // found.wanted) as image:
+            return find_leaves(Picture(image, full_size(image))).plain
+    except TooManyError:  # Reading it as a sheet will refuse it by name.
+        return True

@@ -1,0 +1,252 @@
+"""Every object on a drawn sheet is found, and is a specimen or is left out with its reason."""
+
+from collections import Counter
+
+import cv2
+import numpy as np
+import pytest
+from matplotlib import font_manager
+from PIL import Image, ImageDraw, ImageFilter, ImageFont, ImageOps
+
+from benchmarks.finder import rice_lots, score
+from benchmarks.hard_sheets import hard_sheet, outline
+from gaeor_mm.errors import InputError
+from gaeor_mm.leaves import judging
+from gaeor_mm.leaves.cutting import cut_sheet
+from gaeor_mm.leaves.leaf import mask_of
+from gaeor_mm.leaves.shapes import Patch, overlapping
+from gaeor_mm.scans.preprocess import NoLeafError, Preprocess, are_leaves_on_a_ground
+
+PAPER, BLACK, WHITE = (243, 243, 240), (12, 12, 12), (230, 230, 228)
+GREEN, BROWN, PURPLE = (60, 110, 45), (140, 95, 50), (50, 32, 55)
+
+
+class Page:
+    def __init__(self, ground=PAPER, size=(1000, 750)):
+        self.image = Image.new("RGB", size, ground)
+        self.pen = ImageDraw.Draw(self.image)
+        self.rng = np.random.default_rng(0)
+
+    def put(self, kind, length, x, y, colour, angle=None):
+        angle = self.rng.uniform(0, 6) if angle is None else angle
+        points = length * outline(kind, np.array([0.4, 0.5, 0.2]), self.rng) * np.exp(1j * angle)
+        self.pen.polygon(list(zip(points.real + x, points.imag + y)), colour)
+        return self
+
+    def lot(self, colours, length=60, kind="grain", across=5, step=110, start=150):
+        for n, colour in enumerate(colours):
+            self.put(
+                kind, length, start + step * (n % across), start + step * (n // across), colour
+            )
+        return self
+
+    def disc(self, diameter, x, y, colour):
+        self.pen.circle((x, y), diameter / 2, colour)
+        return self
+
+    def write(self, text, x, y, size, ink=(20, 25, 100)):
+        font = ImageFont.truetype(font_manager.findfont("DejaVu Sans"), size)
+        self.pen.text((x, y), text, ink, font)
+        return self
+
+    def cut(self, size=32, **options):
+        return cut_sheet(self.image.filter(ImageFilter.GaussianBlur(0.6)), size, **options)
+
+    def tally(self):
+        sheet = self.cut()
+        return len(sheet.leaves), Counter(item.reason for item in sheet.left_out)
+
+
+@pytest.mark.parametrize(
+    ("ground", "usual", "other"),
+    [(PAPER, PURPLE, GREEN), (BLACK, WHITE, (228, 215, 190)), (PAPER, BLACK, (200, 195, 180))],
+)
+@pytest.mark.parametrize("off_types", [1, 6, 19])
+def test_no_colour_removes_another(ground, usual, other, off_types):
+    colours = [usual] * (20 - off_types) + [other] * off_types
+    assert Page(ground).lot(colours).tally() == (20, {})
+
+
+def test_off_types_of_another_size_or_shape_are_specimens():
+    page = Page().lot([BROWN] * 15).put("grain", 35, 800, 150, BROWN)
+    page.put("grain", 100, 800, 350, BLACK).put("round seed", 40, 800, 550, GREEN)
+    assert page.tally() == (18, {})
+
+
+def test_young_leaves_are_kept_and_a_crumb_is_listed():
+    page = Page().put("leaf", 560, 330, 370, GREEN, 1.4).put("grain", 26, 900, 90, BLACK)
+    for y in (150, 370, 600):
+        page.put("leaf", 130, 720, y, GREEN)
+    assert page.tally() == (4, {judging.SCRAP: 1})
+
+
+@pytest.mark.parametrize("colour", [(170, 110, 70), (160, 160, 165)])
+def test_a_coin_is_left_out_beside_anything(colour):
+    pages = [Page(), Page().put("leaf", 500, 350, 370, GREEN), Page().lot([BLACK] * 20)]
+    pages.append(Page().lot([BROWN] * 20, 30, "round seed"))
+    for page, count in zip(pages, (0, 1, 20, 20)):
+        assert page.disc(140, 860, 370, colour).tally() == (count, {judging.DISC: 1})
+
+
+def test_punch_holes_are_not_round_seeds():
+    assert Page().disc(24, 700, 200, BLACK).tally() == (0, {judging.DISC: 1})
+    page = Page().lot([BROWN] * 20, 24, "round seed").disc(24, 35, 250, BLACK)
+    assert page.disc(24, 35, 500, BLACK).tally() == (20, {judging.DISC: 2})
+
+
+@pytest.mark.parametrize("size", [16, 40, 80])
+@pytest.mark.parametrize("seeds", [0, 15])
+def test_writing_is_left_out(size, seeds):
+    count, reasons = Page().lot([BLACK] * seeds).write("Merlot, row 110", 90, 560, size).tally()
+    assert count == seeds and reasons.most_common(1)[0][0] == judging.WRITING
+
+
+def test_a_clear_ruler_and_a_bar_code_are_not_seeds_or_needles():
+    page = Page().lot([BROWN] * 10, 30)
+    for x in range(100, 700, 14):
+        page.pen.line((x, 690, x, 712), BLACK, 2)
+    for n in range(16):
+        page.pen.line((740 + 13 * n, 100, 740 + 13 * n, 190), BLACK, 2 + 7 * (n % 3 == 0))
+    count, reasons = page.tally()
+    assert count == 10 and set(reasons) == {judging.MADE}
+
+
+@pytest.mark.parametrize("kind", ["blade", "needle"])
+@pytest.mark.parametrize(("ground", "colour"), [(PAPER, GREEN), (PAPER, BLACK), (BLACK, WHITE)])
+def test_blades_and_needles(kind, ground, colour):
+    page = Page(ground, (1400, 700))
+    for y in (150, 350, 550):
+        page.put(kind, 1100 if kind == "blade" else 300, 700, y, colour, 0.02)
+    assert page.tally() == (3, {})
+
+
+def test_a_blade_across_the_frame_is_listed():
+    page = Page(size=(1400, 500)).put("blade", 1100, 700, 330, GREEN, 0)
+    page.pen.rectangle((0, 100, 1400, 160), GREEN)
+    assert page.tally() == (1, {judging.AT_THE_EDGE: 1})
+
+
+@pytest.mark.parametrize("margin", [0, 3, 15])
+@pytest.mark.parametrize("kind", ["leaf", "lobed leaf", "blade"])
+def test_a_silhouette_in_a_tight_frame_is_the_same_in_either_polarity(kind, margin):
+    drawn = Page("black").put(kind, 600, 500, 375, "white", 0).image
+    white = ImageOps.expand(drawn.crop(drawn.getbbox()), margin)
+    (first,), (second,) = (
+        cut_sheet(image, 96, masked=True).leaves for image in (white, ImageOps.invert(white))
+    )
+    assert np.abs(np.subtract(first.box, drawn.crop(drawn.getbbox()).getbbox()) - margin).max() < 9
+    assert first.pixels[first.mask].mean() < 70 and second.pixels[second.mask].mean() < 70
+    assert first.mask.sum() == pytest.approx(second.mask.sum(), rel=0.06)
+
+
+def test_the_holes_of_a_white_leaf_are_not_seeds_but_seeds_on_paper_are():
+    page = Page(BLACK).put("leaf", 900, 500, 375, "white", 0)
+    assert page.lot([BLACK] * 2, start=370).tally() == (1, {})
+    page = Page(BLACK)
+    page.pen.polygon([(70, 60), (800, 80), (780, 650), (50, 620)], PAPER)
+    assert page.lot([BLACK] * 20).tally()[0] == 20
+
+
+@pytest.mark.parametrize("squared", [False, True])
+def test_seeds_on_ruled_paper(squared):
+    page = Page()
+    for place in range(15, 1000, 32):
+        page.pen.line((0, place, 1000, place), (100, 130, 190))
+        if squared:
+            page.pen.line((place, 0, place, 750), (100, 130, 190))
+    assert page.lot([BLACK] * 20).tally()[0] == 20
+
+
+@pytest.mark.parametrize("colour", [(120, 35, 40), BLACK])
+@pytest.mark.parametrize("blur", [2, 9])
+def test_a_shadow_is_not_part_of_the_seed(colour, blur):
+    page = Page()
+    page.pen.ellipse((430, 330, 630, 440), (190, 180, 170))
+    page.image.paste(page.image.filter(ImageFilter.GaussianBlur(blur)))
+    page.pen.ellipse((400, 290, 600, 400), colour)
+    (bean,) = page.cut(specimens=True).specimens
+    assert bean.mask.sum() * bean.step**2 == pytest.approx(np.pi * 100.5 * 55.5, rel=0.03)
+
+
+def test_seeds_that_touch_are_parted_and_leaves_that_overlap_are_a_clump():
+    page = Page().lot([BROWN] * 10, 50, "round seed")
+    for x, y in [(300, 550), (349, 550), (324, 592), (700, 550), (735, 584)]:
+        page.disc(50, x, y, BROWN)
+    assert page.tally() == (15, {})
+    for second in (GREEN, (95, 140, 50)):
+        page = (
+            Page().put("leaf", 560, 420, 375, GREEN, 1.4).put("leaf", 560, 570, 375, second, 1.75)
+        )
+        assert page.tally() == (0, {judging.CLUMP: 1})
+
+
+def test_small_seeds_on_a_large_jpeg_are_found_and_keep_their_size(tmp_path):
+    page = Page(size=(2480, 3508))
+    for n in range(30):
+        page.disc(21, 300 + 350 * (n % 6), 400 + 600 * (n // 6), (50, 35, 30))
+    page.image.save(tmp_path / "rape.jpg", quality=92)
+    leaves = Preprocess(64, leaves=True, draft=True).load(str(tmp_path / "rape.jpg"))
+    drawn = np.count_nonzero(np.asarray(page.image)[..., 0] < 100) / 30
+    assert [leaf.mask.sum() * leaf.step**2 for leaf in leaves] == pytest.approx([drawn] * 30, 0.06)
+    assert are_leaves_on_a_ground([str(tmp_path / "rape.jpg")])
+
+
+def test_the_limit_is_refused_by_name(tmp_path, monkeypatch):
+    Page().lot([BROWN] * 3100, 10, across=62, step=14, start=20).image.save(tmp_path / "heap.png")
+    with pytest.raises(InputError, match=r"heap\.png: has over 2,000 objects"):
+        Preprocess(32, leaves=True).load(str(tmp_path / "heap.png"))
+    monkeypatch.setattr("gaeor_mm.leaves.finding.MOST_LEAVES", 20)
+    assert Page().lot([BROWN] * 20).tally() == (20, {})
+    with pytest.raises(InputError):
+        Page().lot([BROWN] * 21).cut()
+
+
+@pytest.mark.parametrize("colour", [GREEN, (246, 246, 246)])
+def test_a_masked_cut_out_carries_its_mask_and_knows_where_it_lay(colour):
+    page = Page(BLACK).put("leaf", 500, 500, 375, colour, 0.6).disc(40, 500, 375, "white")
+    (leaf,) = page.cut(128, masked=True).leaves
+    assert np.array_equal(mask_of(leaf.pixels), leaf.mask) and leaf.mask[64, 64]
+    assert np.allclose(np.median(leaf.pixels[leaf.mask], axis=0), np.minimum(colour, 244), atol=2)
+    assert abs(np.dot(leaf.axis, (np.cos(0.6), np.sin(0.6)))) > 0.999
+    area = np.count_nonzero(np.asarray(page.image)[..., 1] > 50)
+    assert leaf.mask.sum() * leaf.step**2 == pytest.approx(area, rel=0.02)
+
+
+def test_the_cache_keeps_all_of_a_sheet_and_a_blank_says_what_it_holds(tmp_path):
+    path = str(tmp_path / "a.png")
+    Page().lot([BROWN] * 6).disc(140, 860, 370, (170, 110, 70)).image.save(path)
+    preprocess = Preprocess(50, leaves=True)
+    fresh = preprocess.sheet(path)
+    for _ in range(2):
+        np.testing.assert_equal(preprocess.sheet(path, cache=True), fresh)
+    Page().disc(24, 700, 200, BLACK).image.save(path)
+    with pytest.raises(NoLeafError, match="1 as a coin or punch hole"):
+        preprocess.load(path, cache=True)
+
+
+def test_any_picture_gives_a_sheet():
+    rng = np.random.default_rng(0)
+    for size in [(1, 1), (7, 900), (9, 9), (3000, 9), (16, 700), (200, 150), (641, 30)] * 3:
+        blobs = rng.integers(0, 256, (*rng.integers(1, 12, 2), 3), np.uint8)
+        pixels = cv2.resize(blobs, size, interpolation=int(rng.integers(3)))
+        sheet = cut_sheet(Image.fromarray(pixels), 24, masked=True, specimens=True)
+        for left, top, right, bottom in (item.box for item in sheet.leaves + sheet.left_out):
+            assert 0 <= left < right <= size[0] and 0 <= top < bottom <= size[1]
+
+
+def test_overlapping_patches_are_those_that_share_a_pixel():
+    rng = np.random.default_rng(0)
+    masks = [(rng.random(rng.integers(1, 9, 2)) < 0.3).view(np.uint8) for _ in range(40)]
+    found = [Patch(*rng.integers(0, 20, 2), mask) for mask in masks]
+    pixels = {p: {(p.top + y, p.left + x) for y, x in np.argwhere(p.mask)} for p in found}
+    for patch, others in zip(found, overlapping(found, found)):
+        assert others == [other for other in found if pixels[patch] & pixels[other]]
+
+
+def test_generated_hard_sheets():
+    specimens, found, invented, *_ = np.sum([score(hard_sheet(n, 1000)) for n in range(12)], axis=0)
+    assert found >= 0.99 * specimens > 200 and invented <= 0.01 * specimens
+
+
+def test_lots_of_real_grains(real_data):
+    assert {score(lot)[:3] for lot in rice_lots(real_data / "rice5", lots=1)} == {(20, 20, 0)}
