@@ -81,6 +81,10 @@ def _adds_a_label(parts: list[Thing], whole: Thing) -> bool:
 def _is_better(whole: Thing, parts: list[Thing]) -> bool:
     """Whether the outline by lightness is sharper than those by colour that lie within it."""
     area = sum(part.area for part in parts)
+    largest = max(parts, key=lambda part: part.area)
+    is_white = whole.difference[0] > 0 and not largest.is_plant_coloured
+    if is_white and whole.is_shapely and whole.solidity > largest.solidity:
+        return True  # Its tint is patchy, and a shadow would have spoilt its shape.
     if area >= 0.98 * whole.area:
         is_halo = area > 1.1 * whole.area and all(part.edge <= SHADOW_EDGE for part in parts)
         return is_halo and whole.is_shapely
@@ -131,6 +135,10 @@ def _is_hollow(part: Thing) -> bool:
     if part.area < part.scene.size / 25:
         return False
     return cv2.countNonZero(part.scene.faint[part.window] & part.mask) < 0.5 * part.area
+
+
+def _is_a_blade(part: Thing, total_area: int) -> bool:
+    return part.area > max(_SMALL, total_area / 20) and not part.remnant
 
 
 def _are_leaflets(whole: Thing, parts: list[Thing], largest: int) -> bool:
@@ -184,7 +192,7 @@ def _with_the_faint(scene: Scene, found: list[Thing]) -> list[Thing]:
         elif area < 0.8 * whole.area and _is_pale(whole, inside):
             added += _at_half_height(whole)
             replaced.update(inside)
-        elif len(blades := [p for p in inside if p.area > max(_SMALL, area / 20)]) > 1:
+        elif len(blades := [p for p in inside if _is_a_blade(p, area)]) > 1:
             others = (t.area for t in by_size if t not in inside and t.rim == 0 and t.is_shapely)
             if _are_leaflets(whole, blades, next(others, 0)):
                 added.append(whole)
