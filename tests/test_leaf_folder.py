@@ -9,10 +9,11 @@ from support import table
 
 from gaeor_mm import apis
 from gaeor_mm.errors import InputError
-from gaeor_mm.scans.oddities import odd_counts, strangeness
+from gaeor_mm.leaves.objects import TooManyError
+from gaeor_mm.scans.oddities import odd_counts, odd_objects, strangeness
 
 
-def sheet(path, count, length=70, colour=(60, 110, 45), ruler=False, slenderness=2.2):
+def sheet(path, count, length=70, colour=(60, 110, 45), slenderness=2.2):
     """Pointed leaves in rows of ten."""
     pitch = length + 20
     image = Image.new(
@@ -26,8 +27,6 @@ def sheet(path, count, length=70, colour=(60, 110, 45), ruler=False, slenderness
         leaf *= rng.uniform(0.9, 1) * np.exp(1j * rng.uniform(0, 3))
         leaf += pitch * complex(number % 10 + 0.5, number // 10 + 0.5) + 30 + 30j
         ImageDraw.Draw(image).polygon(list(zip(leaf.real, leaf.imag)), colour)
-    if ruler:
-        image.paste("black", (30, image.height - 60, 190, image.height - 35))
     path.parent.mkdir(parents=True, exist_ok=True)
     image.save(path)
     return path
@@ -67,6 +66,32 @@ def test_sheets_stay_small(tmp_path, monkeypatch):
     assert max(height for _, height in sizes) < 1800
 
 
+def test_a_coin_is_listed_and_marked_as_left_out(gaeor, tmp_path):
+    for number, label in enumerate("aab"):
+        path = sheet(tmp_path / f"data/{label}/{number}.png", 3)
+    image = Image.open(path)
+    ImageDraw.Draw(image).ellipse((100, 150, 150, 200), (150, 150, 155))
+    image.save(path)
+    said = gaeor("leaves", path, "--out", tmp_path / "out")
+    (row,) = table(tmp_path / "out/left_out.csv")
+    assert "coin" in row["reason"] and abs(int(row["left"]) - 100) < 4
+    assert f"1 as {row['reason']}" in said.out
+    assert f"1 as {row['reason']}" in gaeor("check", tmp_path / "data").out
+    last_tile = np.asarray(Image.open(tmp_path / "out" / row["contact_sheet"]))[:160, 640:]
+    assert (last_tile == (11, 92, 255)).all(axis=2).sum() > 300
+
+
+def test_too_many_objects_are_named_and_can_still_be_read_whole(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise TooManyError
+
+    monkeypatch.setattr("gaeor_mm.leaves.cutting.cut_sheet", refuse)
+    sheet(tmp_path / "a/1.png", 2)
+    sheet(tmp_path / "b/2.png", 3)
+    findings = apis.check(tmp_path)
+    assert not findings.unreadable and "too many objects" in findings.notes[0]
+
+
 def test_a_few_like_strangers_do_not_vouch_for_each_other():
     rng = np.random.default_rng(0)
     leaf = np.array([-1, 1, 0.95, 0.7, 40, -25, 30])
@@ -80,6 +105,20 @@ def test_a_few_like_strangers_do_not_vouch_for_each_other():
         (n, np.flatnonzero(own > 1).tolist()) for n, own in enumerate(strangeness(traits, labels))
     ]
     assert [item for item in odd if item[1]] == [(10, [2]), (57, [0]), (58, [0]), (59, [0])]
+
+
+def test_a_disc_is_odd_in_a_varied_set_unless_its_class_is_round():
+    rng = np.random.default_rng(0)
+    traits = [
+        rng.normal([-1, 0.7, 0.9, 0.7, 40, -5, 25], [0.3, 0.2, 0.03, 0.04, 10, 10, 9], (1, 7))
+    ]
+    traits += [traits[0] + rng.normal(0, 0.02, (1, 7)) for _ in range(35)]
+    disc = traits[0].copy()
+    disc[0, 1:4] = np.log(4 / np.pi), 1, np.pi / 4
+    traits += [disc] * 4
+    labels = [str(n % 6) for n in range(37)] + ["pea"] * 3
+    assert max(own.max() for own in strangeness(traits, labels)) < 1
+    assert np.flatnonzero(np.concatenate(odd_objects(traits, labels))).tolist() == [36]
 
 
 def test_a_count_is_odd_only_beside_its_class_and_all():

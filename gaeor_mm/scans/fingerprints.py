@@ -17,7 +17,6 @@ from functools import cache, lru_cache
 import numpy as np
 from PIL import Image
 
-from gaeor_mm.leaves.leaf import Box
 from gaeor_mm.scans.cache import Arrays, remembered, stamp
 from gaeor_mm.scans.images import DRAFT_SIDE, opened
 
@@ -77,7 +76,7 @@ def fingerprint_of(image: Image.Image) -> np.ndarray:
     return from_whole_prints(whole[None])[0]
 
 
-def with_leaves(fingerprint: np.ndarray, image: Image.Image, boxes: Sequence[Box]) -> np.ndarray:
+def with_leaves(fingerprint: np.ndarray, image: Image.Image, boxes: np.ndarray) -> np.ndarray:
     """Return a fingerprint with the print of its picture's leaves.
 
     The leaves stay where they lie and are taken with some ground, so the print does not hang on
@@ -86,7 +85,7 @@ def with_leaves(fingerprint: np.ndarray, image: Image.Image, boxes: Sequence[Box
     Args:
         fingerprint: What ``fingerprint_of`` gives for the picture.
         image: The picture.
-        boxes: Where its leaves are, in its pixels.
+        boxes: (N, 4) left, top, right and bottom of its leaves, in its pixels.
     """
     import cv2
 
@@ -143,9 +142,10 @@ def same_leaves(own: np.ndarray, others: np.ndarray) -> np.ndarray:
     moved *= np.maximum(own[GRAIN], others[:, GRAIN])
     allowed = extent + (0.008 + moved) * contrast
     gap = np.where(whole <= tolerance(own), distances(own, others, LEAVES), np.inf).min(axis=1)
-    # Large leaves that differ show it in the whole too. If they don't, the finder has read two
-    # copies differently.
-    misread = (extent > 0.3) & (whole.min(axis=1) <= np.minimum(gap / 3, 0.05 * contrast))
+    # Leaves that differ show it in the whole too, the more so the larger they are. If these don't,
+    # the finder has read two copies differently.
+    shown = gap * np.minimum(extent**2 / 0.3, 1 / 3)
+    misread = whole.min(axis=1) < np.minimum(shown, 0.05 * contrast)
     unjudged = (own[KIND] != SHEET) | (others[:, KIND] != SHEET)
     return (gap <= allowed) | misread | unjudged
 

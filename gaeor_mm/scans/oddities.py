@@ -63,6 +63,30 @@ def strangeness(traits: Sequence[np.ndarray], labels: Sequence[str]) -> list[np.
     return [own / max(_FAR, _TIMES_USUAL * usual) for own in gaps]
 
 
+def _is_disc(traits: np.ndarray, slack: float) -> np.ndarray:
+    """Return which objects are circles, seen from above or a little aslant, within a slack."""
+    from gaeor_mm.leaves.traits import NAMES
+
+    named = dict(zip(NAMES, traits.T))
+    is_round = np.exp(named["log_slenderness"]) < (1.15 + 0.15 * slack) * 4 / np.pi
+    is_oval = np.abs(named["squareness"] - np.pi / 4) < 0.025 * slack
+    return is_round & is_oval & (named["solidity"] > 1 - 0.015 * slack)
+
+
+def odd_objects(traits: Sequence[np.ndarray], labels: Sequence[str]) -> list[np.ndarray]:
+    """Return for each picture which objects are strange, or discs among things that are none.
+
+    A coin may have the size and colour of some leaves in a varied set, but not their outline.
+    The arguments are those of ``strangeness``.
+    """
+    discs = np.array([_is_disc(own, slack=2).mean() >= 0.5 for own in traits])
+    odd = []
+    for own, strange, (mates, others) in zip(traits, strangeness(traits, labels), _peers(labels)):
+        usual = discs[others].mean() >= 2 * _COMMON or 2 * discs[mates].sum() >= max(1, len(mates))
+        odd.append((strange > 1) | (_is_disc(own, slack=1) & (not usual)))
+    return odd
+
+
 def odd_counts(counts: np.ndarray, labels: Sequence[str]) -> list[int]:
     """Return the places of the pictures with far more or fewer leaves than their class and all.
 
@@ -103,6 +127,8 @@ def object_notes(catalog: Catalog, surveys: Mapping[str, Survey]) -> list[str]:
         why = "; ".join(f"{count} as {reason}" for reason, count in reasons.most_common())
         notes.append(f"left out objects in {images} images, which `gaeor leaves` shows: {why}")
 
+    crowded = [catalog.short(path) for path, survey in surveys.items() if survey.too_many]
+    notes += _note("images with too many objects to cut out, which can only be read whole", crowded)
     found = {path: survey.traits for path, survey in surveys.items() if survey.traits is not None}
     notes += _note("images with no leaf", [catalog.short(p) for p in found if not len(found[p])])
     paths = [path for path in found if len(found[path])]
@@ -112,10 +138,9 @@ def object_notes(catalog: Catalog, surveys: Mapping[str, Survey]) -> list[str]:
     labels = [label_of[path] for path in paths]
     counts = np.array([len(found[path]) for path in paths])
 
-    strange = strangeness([found[path] for path in paths], labels)
-    odd = [place for place, own in enumerate(strange) if own.max() > 1]
-    odd.sort(key=lambda place: (-(strange[place] > 1).mean(), -strange[place].max()))
-    names = [f"{catalog.short(paths[n])} ({(strange[n] > 1).sum()} of {counts[n]})" for n in odd]
+    odd = [int(own.sum()) for own in odd_objects([found[path] for path in paths], labels)]
+    worst = np.argsort(-(odd / counts), kind="stable")[: np.count_nonzero(odd)]
+    names = [f"{catalog.short(paths[n])} ({odd[n]} of {counts[n]})" for n in worst]
     notes += _note("images with objects that are unlike the rest, and may be no leaves", names)
     names = [f"{catalog.short(paths[n])} ({counts[n]})" for n in odd_counts(counts, labels)]
     usual = f"{np.median(counts):.0f}"

@@ -9,7 +9,7 @@ from gaeor_mm.errors import InputError
 from gaeor_mm.leaves import VERSION
 from gaeor_mm.scans.cache import Arrays, remembered
 from gaeor_mm.scans.fingerprints import KIND, PHOTO, fingerprint, with_leaves
-from gaeor_mm.scans.images import DRAFT_SIDE, opened
+from gaeor_mm.scans.images import DRAFT_SIDE, opened, shrinkage
 from gaeor_mm.scans.preprocess import are_leaves_on_a_ground
 from gaeor_mm.utils.threads import read_each
 
@@ -20,31 +20,49 @@ class Survey(NamedTuple):
     fingerprint: np.ndarray
     traits: np.ndarray | None = None  # a row for each leaf; None if leaves were not looked for
     left_out: Sequence[str] = ()  # the reason for each other object
+    too_many: bool = False  # whether it has more objects than the finder takes
 
 
 Reading = Survey | InputError  # an image's survey, or why it has none
 
 
+def _whole_only(path: str) -> np.ndarray:
+    row = fingerprint(path).copy()
+    row[KIND] = PHOTO
+    return row
+
+
+def _with_leaves(path: str) -> Arrays:
+    """Return a file's fingerprint, its leaves' traits, and the reasons for its other objects."""
+    from gaeor_mm.leaves.cutting import cut_sheet
+    from gaeor_mm.leaves.objects import TooManyError
+    from gaeor_mm.scans.sheets import read_sheet
+
+    try:
+        with opened(path, at_least=DRAFT_SIDE) as image:
+            row = fingerprint(path, image)
+            shrunk = shrinkage(image)
+            grey = image.convert("L")
+            sheet = cut_sheet(image, _SIZE) if shrunk == 1 else None
+        sheet = sheet or read_sheet(path, _SIZE)  # Small seeds may need more of a JPEG decoded.
+    except TooManyError:
+        return [_whole_only(path)]
+    boxes = np.array([leaf.box for leaf in sheet.leaves]) / shrunk
+    traits = np.array([leaf.traits for leaf in sheet.leaves], np.float32)
+    reasons = np.array([item.reason for item in sheet.left_out], str)
+    return [with_leaves(row, grey, boxes), traits, reasons]
+
+
 def survey(path: str) -> Survey:
     """Return a file's survey with its leaves, which are found once and then kept in the cache."""
-
-    def work() -> tuple[Arrays, bool]:
-        from gaeor_mm.leaves.cutting import cut_sheet
-
-        with opened(path, at_least=DRAFT_SIDE) as image:
-            sheet = cut_sheet(image, _SIZE)
-            row = with_leaves(fingerprint(path, image), image, [leaf.box for leaf in sheet.leaves])
-        traits = np.array([leaf.traits for leaf in sheet.leaves], np.float32)
-        return [row, traits, np.array([item.reason for item in sheet.left_out], str)], True
-
-    row, traits, reasons = remembered(path, f"survey-{VERSION}", work)
-    return Survey(row, traits, reasons.tolist())
+    row, *objects = remembered(path, f"survey-{VERSION}", lambda: (_with_leaves(path), True))
+    if not objects:
+        return Survey(row, too_many=True)
+    return Survey(row, objects[0], objects[1].tolist())
 
 
 def _as_photo(path: str) -> Survey:
-    row = fingerprint(path).copy()
-    row[KIND] = PHOTO
-    return Survey(row)
+    return Survey(_whole_only(path))
 
 
 def read_surveys(paths: Sequence[str], among: Sequence[str] | None = None) -> list[Reading]:
