@@ -14,6 +14,7 @@ from gaeor_mm.scans.fingerprints import (
     Index,
     fingerprint,
     fingerprint_of,
+    from_whole_prints,
     same_picture,
     with_leaves,
 )
@@ -114,10 +115,15 @@ def test_a_copy_is_known_though_the_finder_misses_a_leaf_in_it(collection):
     assert not same_picture(np.array(rows)).any()
 
 
-def test_a_blank_frame_does_not_chain_its_small_leaves_together(like_frames):
-    rows = [survey(path).fingerprint for path in like_frames[:2]]
-    blank = with_leaves(rows[0] * (np.arange(LENGTH) < PRINT), Image.open(like_frames[0]), [])
-    assert len(set(same_picture(np.array([*rows, blank])))) == 3
+def test_a_blank_frame_does_not_chain_its_small_seeds_together():
+    rows = []
+    for boxes in ([], [(400, 400, 408, 405)], [(400, 400, 405, 408)]):
+        scan = Image.new("L", (620, 877), 250)
+        for box in [(30, 50, 120, 825), *boxes]:
+            scan.paste(25, box)
+        rows.append(with_leaves(fingerprint_of(scan), scan, boxes))
+    assert len(set(same_picture(from_whole_prints(np.array(rows)[:, :PRINT])))) == 1
+    assert len(set(same_picture(np.array(rows)))) == 3
 
 
 def test_pictures_of_format_2_are_candidates_by_their_whole_alone(like_frames):

@@ -183,6 +183,14 @@ def test_unequal_resolutions_and_a_given_one(gaeor, tmp_path):
             apis.leaves(tmp_path / "a.png", tmp_path / "out", dpi)
 
 
+def test_a_leaf_at_the_edge_is_marked(tmp_path):
+    image = drawn(SHAPES["ellipse"], 120, 0)
+    image.save(tmp_path / "a.png")
+    image.crop((0, 0, 200, image.height)).save(tmp_path / "b.png")
+    apis.leaves(tmp_path, tmp_path / "out")
+    assert [row["at_edge"] for row in table(tmp_path / "out/leaves.csv")] == ["no", "yes"]
+
+
 def test_a_classs_means_never_mix_units(tmp_path):
     samples = [Sample(str(tmp_path / "missing.png"), "a")]
     for length, dpi in ((100, 254), (140, 254), (200, 72)):

@@ -47,6 +47,7 @@ class CutOut(NamedTuple):
     cutout: Path
     box: Box
     measures: Measures
+    at_edge: bool  # whether it touches the picture's edge, so that some of it may be missing
     unit: str  # "mm" or "px"
     scale: str  # where that came from, or why there is none
     outline: np.ndarray  # (200, 2) x and y of the blade, in that unit
@@ -87,7 +88,8 @@ def _cut(path: str, stem: str, folder: Path, scale: Scale | None) -> _Picture:
     for number, (leaf, blade) in enumerate(zip(found.sheet.leaves, found.blades), start=1):
         file = cutout_path(folder, stem, number)
         save_picture(Image.fromarray(leaf.pixels), file)
-        measured = (blade.measures, found.scale.unit, found.scale.source, blade.outline)
+        at_edge = min(*leaf.box[:2], *np.subtract(found.full_size, leaf.box[2:]).tolist()) <= 0
+        measured = (blade.measures, at_edge, found.scale.unit, found.scale.source, blade.outline)
         cutouts.append(CutOut(path, number, file, leaf.box, *measured))
     picture = _Picture(path, cutouts, [(item.reason, item.box) for item in found.sheet.left_out])
     try:
@@ -118,7 +120,8 @@ def _by_sheet(pictures: Iterator[_Picture]) -> Iterator[list[_Picture]]:
 def _leaf_row(leaf: CutOut) -> list[Cell]:
     measures = leaf.measures._asdict()
     values = [value if name == "lobes" else rounded(value) for name, value in measures.items()]
-    return [leaf.path, leaf.leaf, str(leaf.cutout), *leaf.box, *values, leaf.unit, leaf.scale]
+    last = [leaf.unit, leaf.scale, "yes" if leaf.at_edge else "no"]
+    return [leaf.path, leaf.leaf, str(leaf.cutout), *leaf.box, *values, *last]
 
 
 def _outline_row(leaf: CutOut) -> list[Cell]:
@@ -126,7 +129,7 @@ def _outline_row(leaf: CutOut) -> list[Cell]:
 
 
 def _write_tables(folder: Path, result: Leaves) -> None:
-    header = [*_LEAVES, *Measures._fields, "unit", "scale"]
+    header = [*_LEAVES, *Measures._fields, "unit", "scale", "at_edge"]
     write_table(folder / "leaves.csv", header, map(_leaf_row, result.leaves))
     header = [*_OUTLINES, *(f"{axis}{n + 1}" for n in range(POINTS) for axis in "xy")]
     write_table(folder / "outlines.csv", header, map(_outline_row, result.leaves))

@@ -68,9 +68,9 @@ def _is_disc(traits: np.ndarray, slack: float) -> np.ndarray:
     from gaeor_mm.leaves.traits import NAMES
 
     named = dict(zip(NAMES, traits.T))
-    is_round = np.exp(named["log_slenderness"]) < (1.15 + 0.15 * slack) * 4 / np.pi
-    is_oval = np.abs(named["squareness"] - np.pi / 4) < 0.025 * slack
-    return is_round & is_oval & (named["solidity"] > 1 - 0.015 * slack)
+    is_round = np.exp(named["log_slenderness"]) < (1.05 + 0.2 * slack) * 4 / np.pi
+    is_oval = np.abs(named["squareness"] - np.pi / 4) < 0.02 * slack
+    return is_round & is_oval & (named["solidity"] > 1 - 0.008 * slack**2)
 
 
 def odd_objects(traits: Sequence[np.ndarray], labels: Sequence[str]) -> list[np.ndarray]:
