@@ -14,6 +14,8 @@ from gaeor_mm import apis
 from gaeor_mm.errors import InputError
 from gaeor_mm.leaves.leaf import Specimen
 from gaeor_mm.leaves.measuring import measure
+from gaeor_mm.leaves.outlines import outline_of
+from gaeor_mm.leaves.stalks import without_stalk
 from gaeor_mm.scans.catalog import Sample
 from gaeor_mm.scans.images import opened
 from gaeor_mm.scans.measured import class_measures
@@ -57,6 +59,13 @@ def test_a_stalk_tells_the_base_and_is_no_part_of_the_blade(angle):
     assert abs(x[0]) < 2 and y[0] < y.min() + 1 and y.argmax() in range(98, 103) and x[50] > 0
     base = 210 * (1 + 1j) - 80 * np.exp(1j * np.radians(angle))
     assert abs(complex(*blade.in_picture[0]) - base) < 2.5
+
+
+def test_a_stalk_is_found_wherever_the_outline_starts():
+    mask = np.asarray(drawn(SHAPES["ovate, with a stalk"], 100, 20))[..., 0] < 157
+    outline = outline_of(mask.view(np.uint8))
+    rolled = (np.roll(outline, start) for start in range(0, len(outline), 5))
+    assert all(26 < without_stalk(own, own).stalk < 34 for own in rolled)
 
 
 def test_a_blade_that_is_wider_than_long_is_measured_from_its_stalk():

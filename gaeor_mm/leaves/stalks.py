@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.signal import find_peaks
+from scipy.spatial import KDTree
 
-from gaeor_mm.leaves.outlines import area_of, evened, hull_places, perimeter_of
+from gaeor_mm.leaves.outlines import area_of, as_pairs, evened, hull_places, perimeter_of
 
 _COARSE = 512  # points, at most, of an outline that is searched for a stalk's end
 _THIN = 0.11  # of the root of the area is the widest that a stalk is
 _SHORTEST = 0.01  # of the perimeter is the least that a stalk's side takes
-_FLARE = 1.3  # times its own width is where a stalk ends and the blade begins
+_FLARE = 1.3  # times its own width is the most that a stalk swells
 
 
 class Parted(NamedTuple):
@@ -28,11 +29,9 @@ def _thin_ends(outline: np.ndarray, thin: float) -> list[tuple[int, int]]:
     apart = np.abs(points[(places + steps) % len(points)] - points[places - steps]) > thin
     reach = apart.argmax(axis=1)
     start = int(reach.argmin())
-    ends = (find_peaks(np.roll(reach, -start), prominence=2)[0] + start) % len(points)
-    before = points[ends - 2] - points[ends]
-    after = points[(ends + 2) % len(points)] - points[ends]
-    ends = ends[(before * after.conj()).imag > -0.5 * np.abs(before * after)]  # not a slit's end
-    longest = ends[np.argsort(-reach[ends], kind="stable")[:4]]
+    around = reach.take(np.arange(start, start + len(reach) + 1), mode="wrap")
+    ends = (find_peaks(around, prominence=2)[0] + start) % len(points)
+    longest = ends[np.argsort(-reach[ends], kind="stable")[:8]]
     return [(int(end) * stride, int(reach[end] + 1) * stride) for end in longest]
 
 
@@ -47,7 +46,10 @@ def _stalk_side(widths: np.ndarray, thin: float) -> tuple[int, float]:
     even = (widths <= _FLARE * usual) & (np.maximum.accumulate(widths) <= thin)
     last = int(np.flatnonzero(even)[-1])
     further = widths[min(len(widths) - 1, last + min(last, round(5 * usual[last])))]
-    return last if further >= 2 * usual[last] + 2 else 0, float(usual[last])
+    width = float(usual[last])
+    if further < 2 * width + 2:
+        return 0, width
+    return int(np.flatnonzero(widths[: last + 1] <= 1.05 * width)[-1]), width
 
 
 def _parted(outline: np.ndarray) -> Parted:
@@ -87,4 +89,7 @@ def without_stalk(outline: np.ndarray, with_faint: np.ndarray) -> Parted:
         return own
     if own.base is not None and abs(own.base - faint.base) < 0.2 * area_of(outline) ** 0.5:
         return own
-    return faint._replace(blade=outline)  # What the mask alone shows is a drawn-out tip.
+    # The faint stalk is the true one. Of the mask, whatever lies along it is cut off.
+    to_blade, _ = KDTree(as_pairs(faint.blade)).query(as_pairs(outline))
+    to_any, _ = KDTree(as_pairs(with_faint)).query(as_pairs(outline))
+    return faint._replace(blade=evened(outline[to_blade <= to_any + 1]))
