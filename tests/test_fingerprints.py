@@ -23,13 +23,18 @@ from gaeor_mm.scans.splitting import with_split
 from gaeor_mm.scans.surveys import survey
 
 
-@given(st.sampled_from([None, *Image.Transpose]), st.floats(0.6, 2), st.integers(50, 95))
-def test_a_copy_is_known_and_no_other_leaf(collection, tmp_path_factory, turn, zoom, quality):
+@pytest.fixture(scope="module")
+def indexed(collection):
     paths = sorted(map(str, collection.rglob("*.png")))
+    return paths, Index(np.array([survey(path).fingerprint for path in paths]))
+
+
+@given(st.sampled_from([None, *Image.Transpose]), st.floats(0.6, 2), st.integers(50, 95))
+def test_a_copy_is_known_and_no_other_leaf(indexed, tmp_path_factory, turn, zoom, quality):
+    paths, index = indexed
     copy, image = tmp_path_factory.mktemp("copy") / "copy.jpg", Image.open(paths[quality % 42])
     image = image if turn is None else image.transpose(turn)
     image.resize((round(160 * zoom),) * 2).save(copy, quality=quality)
-    index = Index(np.array([survey(path).fingerprint for path in paths]))
     assert next(index.copies(survey(str(copy)).fingerprint[None])) == [quality % 42]
 
 

@@ -49,7 +49,7 @@ def _stalk_side(widths: np.ndarray, thin: float) -> tuple[int, float]:
     width = float(usual[last])
     if further < 2 * width + 2:
         return 0, width
-    return int(np.flatnonzero(widths[: last + 1] <= 1.05 * width)[-1]), width
+    return int(np.flatnonzero(widths[: last + 1] <= 1.05 * width + 0.7)[-1]), width
 
 
 def _parted(outline: np.ndarray) -> Parted:
