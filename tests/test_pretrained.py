@@ -240,6 +240,11 @@ def test_convnexts_outputs_and_gradients_are_mmpretrains(options):
     torch.testing.assert_close(*results)
 
 
+@pytest.mark.parametrize("name", REVISIONS)
+def test_each_pinned_revision_exists(name):
+    assert locate(name).parent.name == REVISIONS[name]
+
+
 def test_cached_weights_need_no_network(monkeypatch):
     first = pretrained_extractor("swint")
     monkeypatch.setattr("huggingface_hub.hf_hub_download", None)

@@ -69,6 +69,10 @@ def test_our_test_takes_stock_flags(swin_config, gaeor_run, leaves, tmp_path, mo
     drawn = np.array(Image.open("drawn/9_6.predicted.png").convert("RGB")).astype(int)
     red, _, blue = drawn[drawn[..., 1] > drawn[..., 2] + 30].mean(axis=0)
     assert red > blue and len(os.listdir("drawn")) == 9  # as in the generated leaf
+    Path("drawn/9_6.predicted.png").write_text("drawn on")
+    again = ["test", swin_config, gaeor_run["model"], "--data", leaves, "--show-dir", "drawn"]
+    assert main([*map(str, again), "--work-dir", "."]) == 1
+    assert Path("drawn/9_6.predicted.png").read_text() == "drawn on"
 
     model, plain = apis.load_model(gaeor_run["model"]), scores()
     dataset = apis.load_config(swin_config, leaves).test_dataloader.dataset

@@ -1,6 +1,7 @@
 """Test images drawn with their predictions, for ``--show-dir``."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from mmpretrain.registry import HOOKS
 from mmpretrain.structures import DataSample
 
 from gaeor_mm.scans.paths import PREDICTED
+from gaeor_mm.utils.files import whole_file
 
 
 @HOOKS.register_module()
@@ -33,7 +35,12 @@ class PredictionPictureHook(VisualizationHook):
             if number % self.interval or number >= len(runner.test_dataloader.dataset):
                 continue
             name = f"{number + 1}_{Path(sample.get('img_path', '')).stem}"
-            out = self.out_dir and str(Path(self.out_dir, name + PREDICTED))
             pixels = image.flip(0).permute(1, 2, 0).byte().numpy()
-            options = {**self.draw_args, "out_file": out}
-            runner.visualizer.visualize_cls(pixels, sample, name=name, **options)
+            draw = partial(runner.visualizer.visualize_cls, pixels, sample, **self.draw_args)
+            if not self.out_dir:
+                draw(name=name)
+                continue
+            with whole_file(Path(self.out_dir, name + PREDICTED)) as scratch:
+                drawn = scratch.with_suffix(".png")  # The ending chooses the format.
+                draw(name=name, out_file=str(drawn))
+                drawn.replace(scratch)
