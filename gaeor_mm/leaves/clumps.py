@@ -182,6 +182,14 @@ def _usual(singles: list[Thing]) -> _Usual | None:
     return _Usual(area, solidity, radius, np.array([single.colour for single in singles]))
 
 
+def _are_a_lot(smooth: list[Thing], out_of: int) -> bool:
+    """Whether the smooth things are so many and so alike that a notched one must be several."""
+    if len(smooth) < max(3, out_of / 3):
+        return False
+    low, high = np.quantile([(s.area, s.slenderness) for s in smooth], [0.25, 0.75], axis=0)
+    return len(smooth) > 15 or (len(smooth) > out_of / 2 and bool((high < 1.35 * low).all()))
+
+
 def _by_colour(thing: Thing, notches: list[np.ndarray]) -> list[Patch] | None:
     """Return the thing cut at its narrowest neck, if the two sides are of unlike colours."""
     start, end = min(itertools.combinations(notches, 2), key=lambda pair: math.dist(*pair))
@@ -203,8 +211,10 @@ def _among_smooth(thing: Thing, smooth: _Usual) -> list[Patch] | None:
     if parts and 1 < len(parts) < thing.area / (0.8 * smooth.area):  # or else they overlap
         return parts
     is_as_thick = 0.7 * smooth.radius < thing.radius < 2.5 * smooth.radius + 1
+    is_lobed = len(notches) > 2.5 * round(thing.area / smooth.area + 0.3)
     has_their_colour = np.linalg.norm(smooth.colours - thing.colour, axis=1).min() < 25
-    return _by_colour(thing, notches) or (None if is_as_thick and has_their_colour else [thing])
+    is_a_clump = is_as_thick and has_their_colour and not is_lobed
+    return _by_colour(thing, notches) or (None if is_a_clump else [thing])
 
 
 def part_touching(things: list[Thing]) -> tuple[list[Thing], list[Thing]]:
@@ -213,8 +223,7 @@ def part_touching(things: list[Thing]) -> tuple[list[Thing], list[Thing]]:
     singles = [thing for thing, blades in zip(things, cuts) if len(blades) == 1]
     usual = _usual(singles)
     unnotched = [s for s in singles if s.solidity > 0.95 or not _notches(s, s.radius)]
-    is_a_lot = len(unnotched) >= max(3, len(things) / 3)
-    smooth = _usual(unnotched) if is_a_lot else None
+    smooth = _usual(unnotched) if _are_a_lot(unnotched, len(things)) else None
 
     parted: list[Thing] = []
     clumps = []

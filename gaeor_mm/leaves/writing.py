@@ -139,21 +139,28 @@ def _with_its_line(number: int, things: Sequence[Thing], boxes: np.ndarray) -> s
     return found
 
 
+def _pen_likeness(letter: Thing) -> float:
+    """Return 1 for a thin and even line, and less for what may be a deeply cut leaf."""
+    stroke = _stroke(letter)
+    is_thin = stroke.width / stroke.evenness < 0.33 * letter.breadth and stroke.solidity < 0.55
+    if stroke.is_a_scrawl or (is_thin and stroke.evenness > 0.58):
+        return 1.0
+    return 0.6 if stroke.evenness > 0.62 else 0.0
+
+
 def find_writing(things: Sequence[Thing]) -> set[Thing]:
-    """Return the letters and words among ``things``."""
+    """Return the letters and words among ``things``. A line of them is judged as a whole."""
     boxes = boxes_of(things)
-    letters = [n for n, thing in enumerate(things) if is_a_letter(thing)]
+    likeness = np.array([_pen_likeness(t) if is_a_letter(t) else 0 for t in things])
     writing = {n for n, t in enumerate(things) if not t.is_plant_coloured and _is_a_word(t)}
-    sizes = np.array([things[number].breadth for number in letters])
-    for number in letters:
+    for number in np.flatnonzero(likeness).tolist():
         letter = things[number]
-        stroke = _stroke(letter)
-        away = gaps(boxes[:, number], boxes[:, letters])
-        signs = [  # Any one alone may be a deeply cut leaf.
-            np.count_nonzero((away < 0.5 * letter.breadth) & (sizes > 0.4 * letter.breadth)) > 1,
-            stroke.evenness > 0.62 or stroke.is_a_scrawl,
-            not letter.is_plant_coloured,
-        ]
-        if sum(signs) > 1:
-            writing |= _with_its_line(number, things, boxes)
+        if letter.is_plant_coloured and letter.breadth > max(letter.scene.region.shape) / 25:
+            continue
+        line = _with_its_line(number, things, boxes)
+        areas = [things[n].area for n in line]
+        share = np.average(likeness[list(line)], weights=areas)
+        least_share, least_sum = (0.5, 2) if letter.is_plant_coloured else (0.25, 1)
+        if share > least_share and likeness[list(line)].sum() >= least_sum:
+            writing |= line
     return {things[number] for number in writing}
