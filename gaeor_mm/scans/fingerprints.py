@@ -146,6 +146,9 @@ def same_leaves(own: np.ndarray, others: np.ndarray) -> np.ndarray:
     # the finder has read two copies differently.
     shown = gap * np.minimum(extent**2 / 0.3, 1 / 3)
     misread = whole.min(axis=1) < np.minimum(shown, 0.05 * contrast)
+    # Nor can large leaves differ much in size, where the wholes differ only as by compression.
+    resized = np.minimum(own[EXTENT], others[:, EXTENT]) < 0.88 * extent
+    misread |= resized & (extent > 0.3) & (whole.min(axis=1) < 0.7)
     unjudged = (own[KIND] != SHEET) | (others[:, KIND] != SHEET)
     return (gap <= allowed) | misread | unjudged
 
