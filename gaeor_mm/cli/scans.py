@@ -40,14 +40,14 @@ def check(args: argparse.Namespace) -> int:
 
 
 def leaves(args: argparse.Namespace) -> int:
-    from gaeor_mm.leaves.leaf import summary
+    from gaeor_mm.leaves.leaf import tally
 
     found = apis.leaves(args.paths, args.out, args.dpi)
     print_notes(found.notes)
     images = len({leaf.path for leaf in found.leaves})
     print(f"Found {len(found.leaves)} leaves in {images} images.")
     if found.left_out:
-        reasons = summary(found.left_out)
+        reasons = tally(item.reason for item in found.left_out)
         print(f"Left out {len(found.left_out)} objects, which left_out.csv lists: {reasons}.")
     if found.sheets:
         print(f"The cut-outs and leaves.csv are in {args.out}; start with {found.sheets[0].name}")

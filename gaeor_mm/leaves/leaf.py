@@ -4,7 +4,7 @@ Places are in the pixels of the upright picture at its full size, with x to the 
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -59,7 +59,11 @@ class Sheet(NamedTuple):
     specimens: Sequence[Specimen] = ()  # one for each leaf, if they were asked for
 
 
+def tally(reasons: Iterable[str]) -> str:
+    """Return how often each reason for leaving out occurs, as a phrase for a note."""
+    return "; ".join(f"{count} as {reason}" for reason, count in Counter(reasons).most_common())
+
+
 def summary(left_out: Sequence[LeftOut]) -> str:
-    """Return how many objects were left out for each reason, as a phrase for a note."""
-    counts = Counter(item.reason for item in left_out)
-    return "; ".join(f"{count} as {reason}" for reason, count in counts.most_common())
+    """Return the ``tally`` of these objects' reasons."""
+    return tally(item.reason for item in left_out)

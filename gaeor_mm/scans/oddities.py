@@ -1,11 +1,12 @@
 """The pictures whose objects are unlike the rest of their data set, in kind or in number."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from gaeor_mm.errors import listing
+from gaeor_mm.leaves.leaf import tally
 from gaeor_mm.scans.catalog import Catalog
 from gaeor_mm.scans.surveys import Survey
 
@@ -121,10 +122,8 @@ def object_notes(catalog: Catalog, surveys: Mapping[str, Survey]) -> list[str]:
         surveys: Those of its readable images, by path.
     """
     notes = []
-    reasons = Counter(reason for survey in surveys.values() for reason in survey.left_out)
-    if reasons:
+    if why := tally(reason for survey in surveys.values() for reason in survey.left_out):
         images = sum(bool(survey.left_out) for survey in surveys.values())
-        why = "; ".join(f"{count} as {reason}" for reason, count in reasons.most_common())
         notes.append(f"left out objects in {images} images, which `gaeor leaves` shows: {why}")
 
     crowded = [catalog.short(path) for path, survey in surveys.items() if survey.too_many]
