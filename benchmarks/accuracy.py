@@ -105,7 +105,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
     lines = []
     for data in args.data:
-        benchmark = None if args.folds else benchmark_of(data)
+        benchmark = None if data in args.folded else benchmark_of(data)
         for name, recipe in args.recipes:
             line = summarise(name, set_name(data), by_seed(recipe, [data]), by_seed(first, [data]))
             lines.append(line._replace(published=published_score(recipe, benchmark)))

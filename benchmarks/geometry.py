@@ -26,7 +26,7 @@ from gaeor_mm.inference.in_torch import TorchPredictor
 from gaeor_mm.leaves.finding import Picture, find_leaves
 from gaeor_mm.models import GAEor, PolarHead
 from gaeor_mm.models.heads.polar import find_pattern, polar_targets
-from gaeor_mm.models.losses.geometry import angle_loss, distance_loss
+from gaeor_mm.models.losses.geometry import angle_loss, distance_loss, transfer_loss
 from gaeor_mm.models.necks.sda import displacement, sample
 from gaeor_mm.scans.catalog import Sample
 from gaeor_mm.scans.reader import read_catalog
@@ -47,6 +47,7 @@ FIGURES = {
     "distance": ("Distance error", "{:.2f}"),
     "angle": ("Angle error", "{:.2f}"),
     "gap": ("Transfer, over another image's", "{:.2f}"),
+    "chance": ("Same image twice, over the transfer", "{:.2f}"),
     "spread": ("Spread of the features", "{:.2f}"),
     "polar": ("Polar gradient", "{:.1%}"),
     "transfer": ("Transfer's gradient", "{:.1%}"),
@@ -130,15 +131,20 @@ def pictures_of(model: Model, samples: Sequence[Sample]) -> np.ndarray:
     return np.stack([predictor.leaves_in(s.path)[0].pixels for s in samples])
 
 
-def gradient_shares(model: Model, batch: Sequence[Sample]) -> dict[str, float]:
+def in_training(model: Model, batch: Sequence[Sample]) -> dict[str, float]:
     """Return the norms of Eq. 12's and 13's gradients on the backbone, over the sum of all terms'.
 
-    They are taken without augmentation, and with drop path.
+    They are taken without augmentation and with drop path, as is the distance between two passes
+    of one image.
     """
     inputs = TorchPredictor(model).inputs(pictures_of(model, batch))
     labels = [DataSample().set_gt_label(model.card.classes.index(s.label)) for s in batch]
     model.train()
     losses = model.loss(inputs, labels)
+    with torch.no_grad():
+        chance = transfer_loss(
+            model.first_pass(inputs)[-1], model.backbone(inputs)[-1], model.gat_scaled
+        )
     model.eval()
     weights = [weight for weight in model.backbone.parameters() if weight.requires_grad]
     norms = defaultdict(float)
@@ -147,7 +153,10 @@ def gradient_shares(model: Model, batch: Sequence[Sample]) -> dict[str, float]:
         norms[name] = sum(float(part.square().sum()) for part in found if part is not None) ** 0.5
     total = sum(norms.values())
     polar = norms["loss_dis"] + norms["loss_ang"]
-    return {"polar": polar / total, "transfer": norms["loss_gat"] / total}
+    figures = {"polar": polar / total, "transfer": norms["loss_gat"] / total}
+    if losses.get("loss_gat") and (model.sda is not None or not model.shared_masks):
+        figures["chance"] = float(model.loss_weights["gat"] * chance / losses["loss_gat"].detach())
+    return figures
 
 
 def before_and_after(run: Run) -> list[dict[str, float]]:
@@ -162,7 +171,7 @@ def before_and_after(run: Run) -> list[dict[str, float]]:
     leaves = torch.cat([leaf_mask(pixels) for pixels in pictures])
     batch = some(catalog.training, BATCH)
     return [
-        on_test_images(model, pictures, leaves) | gradient_shares(model, batch)
+        on_test_images(model, pictures, leaves) | in_training(model, batch)
         for model in (attach_card(fresh, trained.card), trained)
     ]
 

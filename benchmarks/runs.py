@@ -20,6 +20,7 @@ from benchmarks.provenance import changed_modules, data_digest, digest, image_na
 from benchmarks.worker import CODE, FIT
 from gaeor_mm import apis
 from gaeor_mm.cli.runs import parse_options
+from gaeor_mm.engine.checkpoints import POINTER
 from gaeor_mm.engine.work_dir import MODEL, OUTCOMES
 from gaeor_mm.errors import InputError, listing
 from gaeor_mm.scans.reader import read_catalog
@@ -73,7 +74,7 @@ def _why_none(result: Path, recipe: str) -> str:
 
 def _train(config: str, options: list[str], data: Path, folder: Path, processes: int) -> None:
     """Resume what the folder holds, unless other code trained that."""
-    pointer = folder / "last_checkpoint"
+    pointer = folder / POINTER
     if pointer.exists() and (not (folder / CODE).exists() or changed_modules(_read(folder / CODE))):
         print("Other code began this run, so it starts anew", file=sys.stderr)
         pointer.unlink()
@@ -86,8 +87,6 @@ def _train(config: str, options: list[str], data: Path, folder: Path, processes:
     finished = subprocess.run(command, stdout=sys.stderr, env={**os.environ, "PYTHONPATH": paths})
     if finished.returncode:
         sys.exit(finished.returncode)
-    for checkpoint in [*folder.glob("*.pth"), pointer]:
-        checkpoint.unlink(missing_ok=True)
 
 
 def _record(recipe: str, folder: Path, source: Path, priced: bool) -> Record:
@@ -151,6 +150,8 @@ def run(
         _train(config, [*seeding, *options], data, folder, args.processes)
         record = _record(recipe, folder, source, priced=config != FIT)
         write_text(result, json.dumps(record, ensure_ascii=False) + "\n")
+        for checkpoint in [folder / POINTER, *folder.glob("*.pth")]:
+            checkpoint.unlink(missing_ok=True)
     else:
         record = _read(result)
         then = [f"{n} {v}" for n, v in record["libraries"].items() if v != version(n)]

@@ -46,7 +46,8 @@ def draw(values: Sequence[float], curves: Curves, out: Path) -> None:
         panels[letter].plot(values, scores, ".", color=line.get_color(), alpha=0.4)
         panels[letter].set(xlabel=f"{letter}, on {' and '.join(TERMS[letter])}", xticks=values)
     panels["α"].set_ylabel("Top-1, %")
-    for text in panels["α"].legend(fontsize=8).get_texts():
+    legend = figure.legend(*panels["α"].get_legend_handles_labels(), loc="outside upper center")
+    for text in legend.get_texts():
         text.set_parse_math(False)
     with whole_file(out) as scratch:
         key = "Software" if out.suffix.lower() == ".png" else "Creator"

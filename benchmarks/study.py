@@ -42,12 +42,16 @@ def parse_study(
     )
     parser.add_argument("--data", nargs="+", type=Path, required=True)
     parser.add_argument("--folds", type=int, metavar="N", help="cross-validate the training images")
+    parser.add_argument("--fold-only", nargs="+", type=Path, help="only these of the data sets")
     add_run_options(parser)
     args = parser.parse_args(arguments)
     if args.folds is not None and args.folds < 2:
         parser.error("--folds must be at least 2")
     if any(len(set(given)) < len(given) for given in (args.seeds, args.data)):
         parser.error("give each seed and each data set once")
+    if args.fold_only and not (args.folds and {*args.fold_only} <= {*args.data}):
+        parser.error("--fold-only needs --folds, and names some of --data")
+    args.folded = (args.fold_only or args.data) if args.folds else []
     return args
 
 
@@ -56,7 +60,7 @@ def run_all(
 ) -> dict[tuple[str, Path, int], list[Run]]:
     """Return for each recipe, data set and seed its run, or one for each fold."""
     tables = {
-        data: write_folds(data, args.folds, args.out / "folds") if args.folds else [data]
+        data: write_folds(data, args.folds, args.out / "folds") if data in args.folded else [data]
         for data in args.data
     }
     distinct = dict.fromkeys(recipes)

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 from PIL import Image
-from support import SWIN, VIT, metrics, noise, table, tiny_model, write_config
+from support import ROOT, SWIN, VIT, metrics, noise, table, tiny_model, write_config
 
 from benchmarks import (
     accuracy,
@@ -33,6 +33,7 @@ from gaeor_mm import apis
 from gaeor_mm.errors import InputError
 from gaeor_mm.scans.reader import read_catalog
 from gaeor_mm.scans.tables import write_table
+from gaeor_mm.weights.model_file import build_model
 
 
 @pytest.fixture
@@ -232,3 +233,23 @@ def test_figure_4_varies_one_weight_at_a_time(trained, swin_config, leaves, tmp_
     assert weights == {usual, (0.5, 0.5, 0.5, 0.5), (0.3, 0.3, 0.3, 0.5), (0.3, 0.5, 0.5, 0.3)}
     assert len(trained) == 4 and capsys.readouterr().out.count("| 100.0 | 100.0 |") == 3
     assert Image.open(tmp_path / "4.png").size == (1500, 480)
+
+
+def test_a_study_pools_the_folds_of_one_set_with_the_split_of_another(
+    trained, plants, leaves, capsys
+):
+    folds = ["--folds", 2, "--fold-only", plants, "--out", plants.parent, "--format", "csv"]
+    accuracy.main([*map(str, ["fit", "--data", plants, leaves, *folds])])
+    results = [json.loads(path.read_text()) for path in plants.parent.glob("results/*")]
+    assert sorted(len(result["outcomes"]) for result in results) == [9, 12, 12]
+    assert capsys.readouterr().out.splitlines()[-1].count("100.0") == 4
+
+
+@pytest.mark.parametrize(
+    "path", sorted(ROOT.glob("benchmarks/trial/*.py")), ids=lambda path: path.stem
+)
+def test_each_model_of_the_trial_builds(path):
+    model = build_model(apis.load_config(path).model)
+    assert model.head.fc.in_features == {"short": 160, "short_sgd": 160, "short_swin": 768}.get(
+        path.stem, 320
+    )
