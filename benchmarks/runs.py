@@ -63,8 +63,8 @@ def _read(path: Path) -> Record:
 def _why_none(result: Path, recipe: str) -> str:
     """Why a recipe has no result, by how the newest of its others on this data differs."""
     name, settings, data, seed = result.name.rsplit("-", 3)
-    others = result.parent.glob(f"{glob.escape(name)}-????????-????????-{seed}")
-    others = [other for other in others if _read(other)["recipe"] == recipe]
+    alike = result.parent.glob(f"{glob.escape(name)}-????????-????????-{seed}")
+    others = [other for other in alike if _read(other)["recipe"] == recipe]
     if not others:
         return "there is no result yet"
     _, *earlier, _ = max(others, key=os.path.getmtime).name.rsplit("-", 3)

@@ -15,7 +15,7 @@ from gaeor_mm.errors import InputError
 
 
 def with_mean(name: str, scores: Sequence[float]) -> list[object]:
-    return [name, *(round(float(score), 1) for score in [*scores, np.mean(scores)])]
+    return [name, *(round(score, 1) for score in [*scores, sum(scores) / len(scores)])]
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -40,7 +40,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         theirs = []
         for stage, folder in folders.items():
             recipe = pattern.replace("STAGE", stage.lower())
-            ours.append(np.mean([run(recipe, folder, seed, args).hits for seed in args.seeds]))
+            hits = [run(recipe, folder, seed, args).hits for seed in args.seeds]
+            ours.append(float(np.mean(hits)))
             if (score := published_score(recipe, benchmark_of(folder))) is not None:
                 theirs.append(score)
         rows.append(with_mean(name, ours))

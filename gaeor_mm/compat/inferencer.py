@@ -4,7 +4,6 @@ from types import SimpleNamespace
 from typing import Any
 
 from mmengine import Config
-from torch import nn
 
 _CLASSIFIES = SimpleNamespace(results=[SimpleNamespace(task="Image Classification")])
 
@@ -20,7 +19,7 @@ def show_to_inferencer(model: Any, pipeline: list[Any], classes: tuple[str, ...]
     model._config = _testing_with(pipeline)
 
 
-class ForInferencer(nn.Module):
+class ForInferencer:
     """Mends what ``get_model`` sets on a model.
 
     It names no task for a config that isn't in the zoo's index. And it takes the config's

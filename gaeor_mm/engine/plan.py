@@ -201,7 +201,7 @@ def plan_run(config: Config) -> RunPlan:
     cfg = settling.with_whole_lora(settling.drop_inherited_split(cfg))
     cfg, on_reading = settling.read_as_predict_does(cfg)
     cfg, on_scoring = settling.score_each_image_once(settling.always_score(cfg))
-    on_start = []
+    on_start: list[str] = []
     if purpose is Purpose.TEST:
         cfg, on_start = _for_test(cfg, start, wrapped=wrapper is not None)
         if wrapper is None and cfg.get("tta"):

@@ -145,7 +145,8 @@ def draw_comparison(
         models: Each model's name, with its evidence and its answer for each image.
         out: A PNG file.
     """
-    rows = [("Input", _input, [(seen, name) for (seen, _), name in zip(models[0][1], images)])]
+    inputs = [(seen, name) for (seen, _), name in zip(models[0][1], images)]
+    rows = [("Input", PANELS["pixels"], inputs)]
     for name, cells in models:
         for field, kind in _COMPARED.items():
             if getattr(cells[0][0], field) is not None:

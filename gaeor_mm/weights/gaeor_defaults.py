@@ -9,7 +9,10 @@ _GAEOR = {
     "gat_scaled": True,
     "gat_detached": True,
 }
-_PARTS = {"SDANeck": {"detached": True}, "PolarHead": {"strength": "norm", "circular": True}}
+_PARTS: dict[str, dict[str, Any]] = {
+    "SDANeck": {"detached": True},
+    "PolarHead": {"strength": "norm", "circular": True},
+}
 
 
 def with_earlier_defaults(model: dict[str, Any]) -> dict[str, Any]:
