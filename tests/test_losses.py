@@ -99,7 +99,7 @@ def test_transfer_loss_is_the_distance_of_the_pooled_maps():
     details = torch.zeros(1, 4, 2, 2)
     details[0, 0, 0, 0], details[0, 1] = 12, 4
     assert transfer_loss(details, torch.zeros_like(details), False) == 5
-    assert transfer_loss(details, torch.zeros_like(details), True) == 2.5
+    assert transfer_loss(details, torch.zeros_like(details)) == 2.5
     same = details.clone().requires_grad_()
     transfer_loss(details, same).backward()
     assert (same.grad == 0).all()

@@ -152,7 +152,7 @@ def test_a_run_of_format_2_resumes_as_it_was_trained(swin_config, leaves, tmp_pa
     stated |= {"model.polar_head.strength": "salient", "model.polar_head.offsets": True}
     stated |= {**QUICK, "train_cfg.max_epochs": 2, "default_hooks.checkpoint.max_keep_ckpts": -1}
     unsaid = {"model.projected": False, "model.shared_masks": False, "model.loss_weights.cls": 1}
-    unsaid |= {"model.gat_scaled": True, "model.gat_detached": True, "model.sda.detached": True}
+    unsaid |= {"model.gat_detached": True, "model.sda.detached": True}
     unsaid |= {"model.polar_head.circular": True}
     apis.train(swin_config, leaves, tmp_path / "whole", options=stated | unsaid)
 

@@ -8,7 +8,6 @@ model = dict(
     loss_weights=dict(cls=1),
     projected=False,
     classify_warped=False,
-    gat_scaled=True,
     gat_detached=True,
     reg_relative=True,
 )

@@ -5,8 +5,6 @@ from typing import Any
 _GAEOR = {
     "projected": False,
     "shared_masks": False,
-    "classify_warped": True,
-    "gat_scaled": True,
     "gat_detached": True,
 }
 _PARTS: dict[str, dict[str, Any]] = {

@@ -36,7 +36,7 @@ class GAEor(SizedClassifier):
         projected: Make the details T a projection of the second pass's map, not that map itself.
         shared_masks: Drop the same paths in both passes, so that Eq. 13 doesn't measure chance.
         classify_warped: Average Eq. 1 over both passes. That is how it reaches the generator.
-        gat_scaled: Not the paper's: divide Eq. 13 by √C.
+        gat_scaled: Divide Eq. 13 by √C. Otherwise it can make all images' features alike.
         gat_detached: Not the paper's: let Eq. 13 move the classification branch only.
         reg_relative: Not the paper's: take Eq. 3 of the feedback map over its peak.
         **kwargs: As for ``ImageClassifier``. The backbone's last output must be a map.
@@ -50,7 +50,7 @@ class GAEor(SizedClassifier):
         projected: bool = True,
         shared_masks: bool = True,
         classify_warped: bool = True,
-        gat_scaled: bool = False,
+        gat_scaled: bool = True,
         gat_detached: bool = False,
         reg_relative: bool = False,
         **kwargs: Any,

@@ -58,7 +58,7 @@ def angle_loss(
 
 
 @full_precision
-def transfer_loss(details: Tensor, features: Tensor, scaled: bool = False) -> Tensor:
+def transfer_loss(details: Tensor, features: Tensor, scaled: bool = True) -> Tensor:
     """Eq. 13: the distance between pooled (B, C, H, W) maps T and F, over √C if ``scaled``."""
     gap = torch.linalg.vector_norm(details.mean(dim=(2, 3)) - features.mean(dim=(2, 3)), dim=1)
     return gap.mean() / (math.sqrt(features.shape[1]) if scaled else 1)
