@@ -118,6 +118,7 @@ def test_blades_and_needles(kind, ground, colour):
     for y in (150, 350, 550):
         page.put(kind, 1100 if kind == "blade" else 300, 700, y, colour, 0.02)
     assert page.tally() == (3, {})
+    assert all(leaf.mask.any() for leaf in page.cut(24, masked=True).leaves)
 
 
 def test_a_blade_across_the_frame_is_listed():
@@ -250,3 +251,14 @@ def test_generated_hard_sheets():
 
 def test_lots_of_real_grains(real_data):
     assert {score(lot)[:3] for lot in rice_lots(real_data / "rice5", lots=1)} == {(20, 20, 0)}
+
+
+@pytest.mark.parametrize("colour", [GREEN, BLACK])
+def test_rows_of_small_cut_leaves_are_neither_writing_nor_clumps(colour):
+    page = Page()
+    turn = np.linspace(0, 2 * np.pi, 300)
+    for n in range(15):
+        star = (10 + 38 * np.abs(np.cos(2.5 * turn)) ** 1.5) * np.exp(1j * (turn + n))
+        star += complex(120 + 115 * (n % 5), 120 + 115 * (n // 5))
+        page.pen.polygon(list(zip(star.real, star.imag)), colour)
+    assert page.tally() == (15, {})

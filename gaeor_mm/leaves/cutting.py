@@ -23,6 +23,8 @@ def _refine(pixels: np.ndarray, rough: np.ndarray, slack: int, half: float = 0.5
         slack: How many pixels the ``rough`` outline may be off.
         half: How far from the ground's colour to the leaf's the outline is drawn.
     """
+    if not rough.any():
+        return rough.astype(np.float32)
     reach = cv2.dilate(rough, disc(slack))
     inner, outer = cv2.erode(rough, disc(slack)), cv2.dilate(reach, disc(slack)) - reach
     solid = inner
@@ -91,19 +93,20 @@ def _close_up(
     image, own = picture.image, factor // picture.shrinkage
     shape = (math.ceil(image.height / own), math.ceil(image.width / own))
     most = max(_ZOOM, own) * max(leaf.mask.shape)
-    (rows, columns), rough = leaf.padded(8 if length <= most else 4, shape)
+    (rows, columns), whole = leaf.padded(8 if length <= most else 4, shape)
     right = min(own * columns.stop, image.width)
     bottom = min(own * rows.stop, image.height)
     crop = (own * columns.start, own * rows.start, right, bottom)
     zoom = min(length, most) / (own * max(leaf.mask.shape))
     new_size = [max(2, round(zoom * (crop[n + 2] - crop[n]))) for n in (0, 1)]
     pixels = np.asarray(image.resize(new_size, Image.Resampling.BICUBIC, crop, reducing_gap=2.0))
-    rough = (cv2.resize(rough * np.uint8(255), new_size) > 127).view(np.uint8)
+    rough = (cv2.resize(whole * np.uint8(255), new_size) > 127).view(np.uint8)
     share = _refine(pixels, rough, min(12, math.ceil(2 * zoom * own)), half)
-    mask = share > 0.5
-    mask = mask if mask.any() else rough > 0
+    if share.max() <= 0.5:  # as for a needle that is thinner than a pixel here
+        share = cv2.resize(whole.astype(np.float32), new_size, interpolation=cv2.INTER_AREA)
+        share /= share.max()
     origin = (factor * columns.start, factor * rows.start)
-    return Specimen(pixels, mask, origin, picture.shrinkage / zoom), share
+    return Specimen(pixels, share > 0.5, origin, picture.shrinkage / zoom), share
 
 
 def _carrying(pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:
@@ -134,7 +137,8 @@ def _cut_out(picture: Picture, leaf: Patch, factor: int, size: int, masked: bool
     upright = _upright(mask, size)
     options = {"flags": cv2.INTER_CUBIC, "borderValue": (255, 255, 255)}
     square = cv2.warpAffine(on_white, upright, (size, size), **options)
-    own = cv2.warpAffine(share, upright, (size, size)) > 0.5
+    share = cv2.warpAffine(share, upright, (size, size))
+    own = share > share.max() / 2
     zoom = float(np.linalg.norm(upright[1, :2]))
     x, y = (-upright[1, :2] / zoom).tolist()
     square = _carrying(square, own) if masked else square
@@ -145,7 +149,7 @@ def _whole(picture: Picture, leaf: Patch, factor: int) -> Specimen:
     length = int(np.clip(factor * max(leaf.mask.shape) // picture.shrinkage, *_MEASURED))
     specimen, share = _close_up(picture, leaf, factor, length, half=0.5)
     zoom = math.ceil(_MEASURED[0] / max(share.shape))
-    if zoom == 1 or share.max() <= 0.5:
+    if zoom == 1:
         return specimen
     pixels, share = (cv2.resize(own, None, fx=zoom, fy=zoom) for own in (specimen.pixels, share))
     return Specimen(pixels, share > 0.5, specimen.origin, specimen.step / zoom)

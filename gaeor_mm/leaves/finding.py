@@ -19,7 +19,7 @@ _LEAST_SIDE = 8  # pixels
 _LEAST_WIDTH = 7  # pixels across a specimen, on average; thinner ones get a closer look
 _CLUMP_RADIUS = 14  # pixels, at which the seams between touching seeds show
 _LETTER = 12  # pixels across a letter, at which its strokes show
-_MOST_PIXELS = 10_000_000  # of the copy for a closer look
+_MOST_PIXELS = 5_000_000  # of the copy for a closer look
 _P = TypeVar("_P", bound=Patch)
 
 

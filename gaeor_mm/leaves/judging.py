@@ -208,6 +208,10 @@ def _is_a_small_one(
     return shape < 0.6 and is_related and ratio > 1 / 80 and thing.area > 100
 
 
+def _reason_at_the_edge(thing: Thing) -> str:
+    return MADE if _looks_made(thing) and not thing.is_green else AT_THE_EDGE
+
+
 def _reason(thing: Thing, kind: _Kind, likeness: _Likeness) -> str | None:
     """Return why an object is not a specimen of the sheet's kind, nor an off-type of it."""
     ratio = thing.area / kind.area
@@ -216,7 +220,7 @@ def _reason(thing: Thing, kind: _Kind, likeness: _Likeness) -> str | None:
     if _is_a_dim_corner(thing):
         return AT_THE_EDGE
     if thing.rim > 0 and _is_a_rectangle(thing) and kind.has_whole_ones:
-        return AT_THE_EDGE
+        return _reason_at_the_edge(thing)
     if kind.members[likeness.places[thing]] and not thing.remnant:
         return None
 
@@ -265,6 +269,8 @@ def _is_dust(thing: Thing, kind: _Kind | None) -> bool:
     """Whether an object is too slight to be worth listing."""
     if thing.area < 8 or (thing.edge <= SHADOW_EDGE and thing.contrast < 2 * thing.scene.least):
         return True
+    if _is_a_dim_corner(thing) and thing.contrast < 3 * thing.scene.least:
+        return True
     if kind is None:
         return False
     is_slight = thing.rim > 0 or thing.contrast < 0.4 * kind.contrast or thing.slenderness > 5
@@ -279,7 +285,7 @@ def _reasons(things: Sequence[Thing]) -> tuple[dict[Thing, str], _Kind | None]:
     reasons |= dict.fromkeys(_punch_holes(things), DISC)
     reasons |= dict.fromkeys(find_fringes(things), SHADOW)
     reasons |= {thing: SHADOW for thing in things if thing.edge <= SHADOW_EDGE}
-    reasons |= {thing: AT_THE_EDGE for thing in things if thing.hugs_the_rim}
+    reasons |= {thing: _reason_at_the_edge(thing) for thing in things if thing.hugs_the_rim}
     rest = [thing for thing in things if thing not in reasons]
     if not rest:
         return reasons, None

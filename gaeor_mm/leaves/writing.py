@@ -143,16 +143,25 @@ def _pen_likeness(letter: Thing) -> float:
     """Return 1 for a thin and even line, and less for what may be a deeply cut leaf."""
     stroke = _stroke(letter)
     is_thin = stroke.width / stroke.evenness < 0.33 * letter.breadth and stroke.solidity < 0.55
-    if stroke.is_a_scrawl or (is_thin and stroke.evenness > 0.58):
+    is_a_word = stroke.is_a_scrawl and letter.length > 1.5 * letter.breadth
+    if is_a_word or (is_thin and stroke.evenness > 0.58):
         return 1.0
-    return 0.6 if stroke.evenness > 0.62 else 0.0
+    return 0.6 if stroke.evenness > 0.62 or letter.breadth < 14 else 0.0
+
+
+def _are_of_one_shape(line: list[Thing]) -> bool:
+    """Whether they are as alike as the leaves of one plant, which a word's letters never are."""
+    shapes = np.array([_stroke(thing)[2:] for thing in line])
+    return len(line) > 2 and bool((shapes.std(axis=0) < 0.06 * shapes.mean(axis=0)).all())
 
 
 def find_writing(things: Sequence[Thing]) -> set[Thing]:
     """Return the letters and words among ``things``. A line of them is judged as a whole."""
     boxes = boxes_of(things)
-    likeness = np.array([_pen_likeness(t) if is_a_letter(t) else 0 for t in things])
-    writing = {n for n, t in enumerate(things) if not t.is_plant_coloured and _is_a_word(t)}
+    likeness = np.array([_pen_likeness(t) if is_a_letter(t) else 0.0 for t in things])
+    words = [n for n, t in enumerate(things) if not t.is_plant_coloured and _is_a_word(t)]
+    likeness[words] = 1
+    writing = set(words)
     for number in np.flatnonzero(likeness).tolist():
         letter = things[number]
         if letter.is_plant_coloured and letter.breadth > max(letter.scene.region.shape) / 25:
@@ -161,6 +170,7 @@ def find_writing(things: Sequence[Thing]) -> set[Thing]:
         areas = [things[n].area for n in line]
         share = np.average(likeness[list(line)], weights=areas)
         least_share, least_sum = (0.5, 2) if letter.is_plant_coloured else (0.25, 1)
-        if share > least_share and likeness[list(line)].sum() >= least_sum:
+        is_enough = share > least_share and likeness[list(line)].sum() >= least_sum
+        if is_enough and not _are_of_one_shape([things[n] for n in line]):
             writing |= line
     return {things[number] for number in writing}
