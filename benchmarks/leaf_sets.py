@@ -10,6 +10,7 @@ import torch
 from gaeor_mm.collection.extraction import extract
 from gaeor_mm.collection.gallery import Gallery
 from gaeor_mm.collection.head import Head
+from gaeor_mm.collection.verdicts import Judge
 from gaeor_mm.evaluation.answers import Answer
 from gaeor_mm.scans.checks import check_catalog
 from gaeor_mm.scans.reader import read_catalog
@@ -31,7 +32,11 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 def features_of(data: Path, leaves: bool) -> Gallery:
     """Return the gallery of all of a set's images, by ``fit``'s default extractor."""
     findings = check_catalog(read_catalog(data))
-    return extract(pretrained_extractor(leaves=leaves), findings, findings.catalog.samples)[0]
+    extractor = pretrained_extractor(leaves=leaves)
+    gallery, _ = extract(extractor, findings, findings.catalog.training)
+    if tested := findings.catalog.split("test"):
+        gallery = gallery.join(extract(extractor, findings, tested, relight=False)[0])
+    return gallery
 
 
 def in_test_split(gallery: Gallery) -> np.ndarray:
@@ -46,6 +51,9 @@ class Fitted:
         self.classes = gallery.classes
         assert self.head.calibration is not None
         self.calibration = self.head.calibration
+        self.judge = Judge(
+            self.classes, self.calibration, self.head.unfamiliar_below, self.head.criteria
+        )
 
     def answer(self, gallery: Gallery, images: Sequence[int]) -> Answer | None:
         """Return the answer for these images together, or ``None`` if they have no leaf."""

@@ -5,6 +5,7 @@ import resource
 import tempfile
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -46,15 +47,8 @@ def generated_features(classes: int) -> Gallery:
     names = tuple(f"class {number}" for number in range(classes))
     samples = [Sample(f"{n}.jpg", names[n // 3]) for n in range(len(vectors))]
     prints = np.random.default_rng(0).normal(0, 50, (len(vectors), LENGTH)).astype(np.float16)
-    return Gallery(
-        vectors,
-        torch.arange(len(vectors)),
-        WIDTHS,
-        samples,
-        prints,
-        np.zeros(len(samples), bool),
-        tuple(sorted(names)),
-    )
+    gallery = Gallery.of_vectors(vectors, torch.arange(len(vectors)), WIDTHS, samples, prints)
+    return replace(gallery, shifts=vectors.roll(1, dims=1))
 
 
 def fitting(folder: Path, classes: int) -> Work:
@@ -84,8 +78,8 @@ def auditing(folder: Path, classes: int) -> Work:
         scores = result(
             cross_validated(features.samples, found.out_of_fold), features.classes, catalog, []
         )
-        suspects = collection.suspects(features, found.held)
-        pairs = collection.look_alikes(similarities, features.classes)
+        suspects = collection.suspects(features, found)
+        pairs = collection.look_alikes(features, found, similarities)
         collection.principal_components(features)
         values = (similarities, True, 0.1, scores, None, suspects, pairs)
         (folder / "audit.html").write_text(

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import torch
 from hypothesis import settings
-from support import ROOT, SWIN, VIT, start, write_config
+from support import ROOT, SWIN, VIT, small_cut_outs, start, write_config
 from warm import remember_zoo_paths
 
 from gaeor_mm import apis
@@ -159,9 +159,10 @@ def collection(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def leaf_model(collection, tmp_path_factory):
-    """What `gaeor fit` makes by default, but from one view, of the collection's training images."""
+    """What `gaeor fit` makes by default, in one small view, of the collection's training images."""
     out = tmp_path_factory.mktemp("fit") / "leaves.safetensors"
-    return apis.fit(collection / "train", out, views=1)
+    with small_cut_outs():
+        return apis.fit(collection / "train", out, views=1)
 
 
 @pytest.fixture

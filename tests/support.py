@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import torch
@@ -80,6 +81,11 @@ def random_extractor():
     backbone, side = PRESETS[True]["convnext"]
     pipeline = [dict(type="LoadScan", size=side, leaves=True, masked=True, draft=True)]
     return build_extractor(Spec(backbone, IMAGENET, 2, True, pipeline))
+
+
+def small_cut_outs():
+    """Has `gaeor fit`'s default read leaves at 128 px, for a fifth of the work."""
+    return mock.patch.dict(PRESETS[True], convnext=(PRESETS[True]["convnext"][0], 128))
 
 
 def labelled(*labels):

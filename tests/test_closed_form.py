@@ -28,8 +28,7 @@ def clusters(classes=20, each=5, noise=1.0, leaves=1, widths=(12,)):
     vectors = (vectors[images] + 0.1 * torch.randn(len(images), width)) * torch.arange(1, width + 1)
     samples = [Sample(f"{n:05}", f"{label:04}") for n, label in enumerate(labels.tolist())]
     prints = (50 * torch.randn(count, LENGTH)).half().numpy()
-    names = tuple(f"{label:04}" for label in range(classes))
-    return Gallery(vectors.half(), images, widths, samples, prints, np.zeros(count, bool), names)
+    return Gallery.of_vectors(vectors.half(), images, widths, samples, prints)
 
 
 def test_each_block_gives_the_cosine_under_its_inverse_covariance():
@@ -66,7 +65,7 @@ def test_cross_validation_never_scores_what_it_saw(together):
             fingerprints=prints,
             tuned=np.zeros(200, bool),
         )
-    held, _ = cross_validate(features)
+    held = cross_validate(features).held
     assert held.images.tolist() == list(range(len(features.samples)))
     assert (held.rank == 0).mean() < 0.15
 
@@ -103,7 +102,7 @@ def test_out_of_fold_rows_are_what_predicting_with_each_folds_fit_says(classes, 
 def test_a_block_of_noise_gets_a_small_share_and_the_neck_follows_it():
     features = clusters(40, widths=(12, 12))
     features.vectors[:, 12:] = torch.randn(200, 12)
-    _, shares = cross_validate(features)
+    shares = cross_validate(features).shares
     assert shares.sum() == pytest.approx(1) and shares[1] < 0.15
     fit = Discriminant.solve(features, shares)
     units = fit.whitening.units(features.vectors)
@@ -181,7 +180,9 @@ def test_probabilities_are_a_softmax_with_one_more_class():
 def test_a_gallery_is_the_same_however_it_was_gathered(order, cut):
     torch.manual_seed(0)
     images = torch.tensor([0, 0, 0, 1, 3, 3, 4, 5, 6, 6, 7, 8, 9, 11, 11])  # 2 and 10 have no leaf.
-    whole = replace(clusters(4, 3), vectors=torch.randn(15, 12).half(), images=images)
+    some = clusters(4, 3)
+    vectors = torch.randn(15, 12).half()
+    whole = Gallery.of_vectors(vectors, images, [12], some.samples, some.fingerprints)
     joined = whole.select(order[:cut]).join(whole.select(order[cut:]))
     for place, image in enumerate(order):
         assert joined.samples[place] == whole.samples[image]

@@ -8,7 +8,7 @@ import pytest
 import torch
 from PIL import Image, ImageDraw
 from safetensors.torch import load_file
-from support import table
+from support import small_cut_outs, table
 
 from gaeor_mm import apis
 from gaeor_mm.errors import InputError
@@ -112,7 +112,8 @@ def test_audit_finds_a_wrong_label_a_twin_and_a_telling_background(
             image = Image.open(path)
             ImageDraw.Draw(image).rectangle((0, 0, 22 * number + 10, 5), (0, 0, 36 * number))
             image.save(path)
-    said = gaeor("audit", mislabelled, "--out", tmp_path / "audit")
+    with small_cut_outs():
+        said = gaeor("audit", mislabelled, "--out", tmp_path / "audit", "--dpi", 254)
     suspects = [
         s for s in table(tmp_path / "audit/suspects.csv") if s["label"] not in ("<b>twin", NAMES[4])
     ]
@@ -121,6 +122,10 @@ def test_audit_finds_a_wrong_label_a_twin_and_a_telling_background(
     assert {closest["label"], closest["other"]} == {"<b>twin", NAMES[4]}
     assert float(re.search(r"background alone scores ([\d.]+)", said.out)[1]) > 60
     assert len(table(tmp_path / "audit/features.csv")) == 27
+    assert "goes with the class" in said.out and suspects[0]["strength"] == "strong"
+    measures = table(tmp_path / "audit/measures.csv")
+    assert sum(int(row["leaves"]) for row in measures) == 27
+    assert all(row["unit"] == "mm" and 10 < float(row["length_mean"]) < 14 for row in measures)
     text = (tmp_path / "audit/audit.html").read_text()
     assert "&lt;b&gt;twin" in text and "<b>twin" not in text and tmp_path.name not in text
 

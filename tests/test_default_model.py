@@ -1,6 +1,7 @@
 """`gaeor fit`'s default model by each way in, and the cache of its vectors."""
 
 import os
+import pickle
 import shutil
 import sys
 import threading
@@ -192,18 +193,18 @@ def test_a_second_command_reads_the_first_ones_features(
 ):
     monkeypatch.setattr("gaeor_mm.apis.fitting.pretrained_extractor", lambda *_: tiny)
     first = apis.fit(leaves, tmp_path / "a.safetensors")
-    assert len(computed) == 18
+    assert len(computed) == 27  # Each training leaf is relit too.
     moved = shutil.copytree(leaves, tmp_path / "moved")
     again = apis.fit(moved, tmp_path / "b.safetensors")
     report = apis.report(first["model"], leaves, tmp_path / "report.html")
     verdicts = apis.verify(first["model"], leaves / "test").verdicts
-    assert len(computed) == 18 and first["ece"] == again["ece"]
+    assert len(computed) == 27 and first["ece"] == again["ece"]
     assert first["ece"] == pytest.approx(report["ece"], abs=1e-5)
     assert (tmp_path / "a.safetensors").read_bytes() == (tmp_path / "b.safetensors").read_bytes()
     assert cache.stat().st_mode & 0o077 == 0
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "empty"))
     assert apis.verify(first["model"], leaves / "test").verdicts == verdicts
-    assert len(computed) == 27
+    assert len(computed) == 36
 
 
 def test_the_cache_notices_each_change(tiny, paths, cache, computed, tmp_path, monkeypatch):
@@ -245,7 +246,9 @@ class MakesAFolder:
 
 
 def test_reading_the_cache_unpickles_nothing(cache, tmp_path):
-    store.keep("inside", [np.array([MakesAFolder(str(tmp_path / "ran"))])])
+    store.keep("inside", [np.array(["text", ""]), np.empty((0, 3)), np.array(2.5)])
+    assert [own.tolist() for own in store.fetch("inside")] == [["text", ""], [], 2.5]
+    entries(cache)["inside"] = pickle.dumps(MakesAFolder(str(tmp_path / "ran")))
     entries(cache)["outside"] = MakesAFolder(str(tmp_path / "ran"))
     assert store.fetch("inside") is None and store.fetch("outside") is None
     assert not (tmp_path / "ran").exists()

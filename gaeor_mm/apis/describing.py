@@ -36,6 +36,7 @@ class Info(NamedTuple):
     scores: dict[str, float]  # cross-validated, under the names that ``fit`` returns; or empty
     notes: list[str]  # on the scores
     methods: str  # a paragraph for a paper
+    rates: list[str]  # what it can confirm, and what each word of trust means on it
 
 
 def _classes(predictor: Predictor) -> list[ClassInfo]:
@@ -53,7 +54,7 @@ def _classes(predictor: Predictor) -> list[ClassInfo]:
         rows = card.out_of_fold[card.out_of_fold["label"] == label]
         ranks = rows["rank"][rows["rank"] >= 0]
         top1 = 100 * float((ranks == 0).mean()) if len(ranks) else None
-        own = ClassInfo(name, int((rows["predicted"] >= 0).sum()), top1=top1)
+        own = ClassInfo(name, len(set(rows["image"][rows["predicted"] >= 0])), top1=top1)
         found.append(
             own._replace(leaves=leaves[name], groups=len(groups[name])) if gallery else own
         )
@@ -104,6 +105,10 @@ def _methods(card: ModelCard, classes: list[ClassInfo], scores: dict[str, float]
         sentences.append(
             "Images were held out, but not whole plants, as most classes had only one."
         )
+    if any("within sheets" in note for note in card.fold_notes):
+        sentences.append(
+            "That score counts single specimens, held out from each class's one image."
+        )
     if card.calibration:
         sentences.append("The probabilities were calibrated on the same folds.")
     return " ".join(sentences)
@@ -123,4 +128,5 @@ def info(model: ModelSource) -> Info:
     if not card.is_collection:
         notes.append("this model keeps no score or counts; `gaeor report` scores it on your data")
     classes = _classes(predictor)
-    return Info(card.made_by, classes, scores, notes, _methods(card, classes, scores))
+    rates = predictor.criteria.sentences() if predictor.criteria else []
+    return Info(card.made_by, classes, scores, notes, _methods(card, classes, scores), rates)

@@ -36,12 +36,17 @@ def _short(path: PathLike) -> str:
 
 def _answer(predictor: Predictor, path: str, seen: Seen) -> tuple[int, str]:
     """An image's top class, and the words for it."""
-    said = predictor.answer(predictor.outputs(seen.rows))
+    outputs = predictor.outputs(seen.rows)
+    said = predictor.answer(outputs)
     label = int(said.probabilities.argmax())
     guess = f"{predictor.card.classes[label]} ({said.probabilities[label]:.0%})"
     words = f"like no known class; nearest is {guess}" if said.unfamiliar else guess
+    if predictor.judge and (fault := predictor.judge.fault(seen.qualities)):
+        words = f"{guess}; {fault.partition(':')[0]}"
     if predictor.has_learned(path, seen):
         words += ", a picture that it trained on"
+    elif predictor.judge:
+        words += f"; {predictor.judge.trust(outputs, seen.qualities)[0]} trust"
     return label, words
 
 

@@ -55,6 +55,7 @@ def save_and_score(
         scored = cross_validated(gallery.samples, head.out_of_fold)
         notes += head.fold_notes
     scores = result(scored, gallery.classes, catalog, notes)
+    scores["rates"] = head.criteria.sentences() if head.criteria else []
     return {**scores, "cross_validated": not held_out, "model": str(out)}
 
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing_extensions import Unpack
 
 from gaeor_mm.errors import InputError, listing
-from gaeor_mm.evaluation.scores import Outcome
-from gaeor_mm.evaluation.summary import Result, cross_validated, result
+from gaeor_mm.evaluation.scores import Outcome, outcome_of
+from gaeor_mm.evaluation.summary import Result, result
 from gaeor_mm.inference.opening import ModelSource, name_of, open_model
 from gaeor_mm.inference.predictor import Predictor
 from gaeor_mm.pages.html import page_of
@@ -25,9 +25,10 @@ def _out_of_fold(predictor: Predictor, samples: Sequence[Sample]) -> list[tuple[
     card = predictor.card
     scored = []
     for sample in samples:
-        rows = card.out_of_fold[predictor.learned_places(sample.path)]
-        own = rows[(rows["label"] == card.classes.index(sample.label)) & (rows["rank"] >= 0)]
-        scored += cross_validated([sample], own)
+        pictures = card.pictures[predictor.learned_places(sample.path)]
+        for picture in pictures[pictures["label"] == card.classes.index(sample.label)][:1]:
+            rows = card.out_of_fold[card.out_of_fold["image"] == picture["image"]]
+            scored += [(sample, outcome_of(row)) for row in rows if row["rank"] >= 0]
     return scored
 
 

@@ -24,20 +24,27 @@ class Verdicts(NamedTuple):
     notes: list[str]
 
 
-def _row(item: Verdict) -> dict[str, Cell]:
+def _row(item: Verdict, by_leaf: bool) -> dict[str, Cell]:
     row: dict[str, Cell] = {"path": item.path, "label": item.label, "verdict": item.verdict}
     for name, value in (("similarity", item.similarity), ("probability", item.probability)):
         row[name] = "" if value is None else round(value, 4)
     row |= {"likelier": item.likelier, "unfamiliar": yes_or_no(item.unfamiliar)}
     row |= {"trained_on": yes_or_no(item.trained_on), "note": item.error or item.note}
-    return row | {"leaves": item.leaves, "left_out": item.left_out}
+    row |= {"leaves": item.leaves, "off_types": item.off_types}
+    if by_leaf:
+        row["leaf"] = item.leaf
+        row |= dict(zip(("left", "top", "right", "bottom"), item.box or [None] * 4))
+    else:
+        shares = [round(share, 4) for share in item.purity] if item.purity else [None] * 3
+        row |= dict(zip(("purity", "purity_low", "purity_high"), shares))
+    return row | {"left_out": item.left_out}
 
 
 def verify(
     model: ModelSource,
     data: PathLike | Catalog,
     out: PathLike | None = None,
-    by: Literal["image", "group"] = "image",
+    by: Literal["leaf", "image", "group"] = "image",
     device: str | None = None,
     **choices: Unpack[Choices],
 ) -> Verdicts:
@@ -48,6 +55,7 @@ def verify(
         data: Class folders or a table, whose labels are the claims.
         out: A table to write the verdicts to.
         by: ``"group"`` judges together the images that share a group and a claim.
+            ``"leaf"`` judges each leaf, and names the off-types of its group or image.
         device: By default, a GPU if there is one.
         **choices: How to read the data, where it leaves a doubt.
     """
@@ -55,26 +63,29 @@ def verify(
     out = out and require_output(out, TABLE_SUFFIXES, ours, [data, model])
     catalog = read_catalog(data, choices)
     samples = catalog.samples
-    if by not in ("image", "group"):
-        raise InputError(f"verdicts are by image or group, not by {by!r}")
+    if by not in ("leaf", "image", "group"):
+        raise InputError(f"verdicts are by leaf, image or group, not by {by!r}")
     if by == "group" and not any(sample.group for sample in samples):
         raise InputError(f"{data}: has no groups; give a table with a column of plants")
     predictor = open_model(model, device)
-    if predictor.card.calibration is None:
-        raise InputError(
-            f"{name_of(model)}: has no calibration to verify by, as it is fine-tuned, of an "
-            "earlier release, or of one image a class; make one with `gaeor fit`"
-        )
+    if predictor.judge is None:
+        if predictor.card.is_collection:
+            remedy = "none of its leaves could be held out; fit it again, with more of each class"
+        else:
+            remedy = "it is fine-tuned or of an earlier release; make one with `gaeor fit`"
+        raise InputError(f"{name_of(model)}: has no calibration to verify by, as {remedy}")
+    if by == "leaf" and not predictor.card.preprocess.leaves:
+        raise InputError("this model reads whole images; `gaeor fit` makes one that finds leaves")
 
-    members = places_by(by == "group" and s.group and (s.group, s.label) for s in samples)
-    judged = judge_claims(predictor, samples, members)
+    members = places_by(by != "image" and s.group and (s.group, s.label) for s in samples)
+    judged = judge_claims(predictor, samples, members, by == "leaf")
     verdicts = [item for _, item in judged]
     if out:
         rows = []
         for places, item in judged:
             cells = shared_cells(catalog, places)
             own = tuple((name, value) for name, value in cells if name.casefold() != "label")
-            rows.append(with_carried(_row(item), own))
+            rows.append(with_carried(_row(item, by == "leaf"), own))
         write_table(out, list(rows[0]), (list(row.values()) for row in rows))
     notes = list(catalog.notes)
     if unknown := sorted(set(catalog.classes) - set(predictor.card.classes)):
@@ -84,6 +95,7 @@ def verify(
             f"{held_out} of these have pictures that the model learned, which its cross-validation "
             "judged: a fit without them"
         )
-    if lacking := sum(bool(item.note) for item in verdicts):
+    if lacking := sum(item.trained_on and not item.held_out for item in verdicts):
         notes.append(f"{lacking} have learned pictures that could not be held out, and don't count")
+    notes += [note for note in predictor.card.fold_notes if "score is within" in note]
     return Verdicts(verdicts, catalog.read_as, notes)

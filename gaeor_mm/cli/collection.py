@@ -47,18 +47,19 @@ def info(args: argparse.Namespace) -> None:
     print(f"Made by gaeor {found.made_by}.")
     if found.scores:
         print(f"{score_line(found.scores)}, cross-validated")
+    for sentence in found.rates:
+        print(sentence)
     print_notes(found.notes)
     paragraph = textwrap.fill(found.methods, 100, break_on_hyphens=False)
     print(f"\nFor a methods section:\n{paragraph}")
 
 
 def audit(args: argparse.Namespace) -> None:
-    options = {n: getattr(args, n) for n in ("backbone", "weights", "whole_image", "device")}
+    options = {n: getattr(args, n) for n in ("backbone", "weights", "whole_image", "device", "dpi")}
     found = apis.audit(args.data, args.out, **options, **choices(args))
     print_result(found.scores)
-    if found.background is not None:
-        print(f"The background alone scores {found.background:.1f}%.")
-    print(f"{found.doubted} images are more like another class than their own.")
+    for finding in found.findings:
+        print(finding)
     print(f"The page is {found.page}")
 
 
@@ -86,3 +87,4 @@ def add_commands(commands: Commands) -> None:
 
     own = add_command(commands, audit, "find suspect labels and look-alikes", "data", *features)
     own("--out", required=True, metavar="DIR")
+    own("--dpi", type=float, metavar="N", help="the scans' resolution, to measure in millimetres")

@@ -22,7 +22,13 @@ def _line(item: Prediction) -> str:
     guesses = ", ".join(f"{label} {p:.1%}" for label, p in zip(item.labels, item.probabilities))
     if item.unfamiliar:
         guesses = f"resembles no known class; the nearest are {guesses}"
-    return f"{name}: {guesses}" + (" (the model trained on it)" if item.trained_on else "")
+    if item.trained_on:
+        return f"{name}: {guesses} (the model trained on it)"
+    remarks = [f"{item.trust} trust"] if item.trust != "unknown" else []
+    remarks += [f"from {len(item.leaves)} leaves"] if len(item.leaves) > 1 else []
+    remarks += [f"left out {item.left_out}"] if item.left_out else []
+    remarks += [item.reason] if item.reason and not item.unfamiliar else []
+    return f"{name}: {guesses}" + (f" ({'; '.join(remarks)})" if remarks else "")
 
 
 def predict(args: argparse.Namespace) -> int:
@@ -57,7 +63,7 @@ def verify(args: argparse.Namespace) -> int:
     found = apis.verify(args.model, args.data, args.out, args.by, args.device, **choices(args))
     print_reading(found.read, found.notes)
     counts = Counter(item.verdict for item in found.verdicts)
-    print(", ".join(f"{counts[name]} {name}" for name in ("match", "mismatch", "unsure")))
+    print(", ".join(f"{counts[name]} {name}" for name in ("match", "mismatch", "unsure", "mixed")))
     print(f"The verdicts are in {args.out}")
     return print_failures([item.error for item in found.verdicts if item.error])
 
@@ -105,7 +111,7 @@ def add_commands(commands: Commands) -> None:
 
     own = add_command(commands, verify, "judge each image against its claimed name", *labelled)
     own("--out", required=True, metavar="FILE", help="a .csv, .tsv or .xlsx table")
-    own("--by", choices=["image", "group"], default="image", help="what gets a verdict")
+    own("--by", choices=["leaf", "image", "group"], default="image", help="what gets a verdict")
 
     own = add_command(commands, report, "score a model, as a page", *labelled, "--strict")
     own("--out", required=True, metavar="FILE.html")

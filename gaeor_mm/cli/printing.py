@@ -48,5 +48,7 @@ def print_result(result: Result) -> None:
         print("No score: the data has no images to hold out.")
     else:
         print(score_line(result) + (", cross-validated" if result.get("cross_validated") else ""))
+    for sentence in result.get("rates", []):
+        print(sentence)
     if "model" in result:
         print(f"The model is in {result['model']}")

@@ -11,10 +11,13 @@ from gaeor_mm.collection.gallery import Gallery
 from gaeor_mm.collection.whitening import BlockWhitening
 
 SHRINKAGE = 0.3  # towards a multiple of the identity
+RELIGHTING = 0.4  # of a leaf's shift under another light counts as a difference within its class
 CHUNK = 1024  # vectors at a time
 
 
-def _solve_block(vectors: Tensor, labels: Tensor, classes: int) -> tuple[Tensor, Tensor, Tensor]:
+def _solve_block(
+    vectors: Tensor, shifts: Tensor, labels: Tensor, classes: int
+) -> tuple[Tensor, Tensor, Tensor]:
     """Return the weight and bias that whiten (N, d) features, and the (K, d) class means after."""
     width = vectors.shape[1]
     counts = torch.bincount(labels, minlength=classes)[:, None]
@@ -26,6 +29,9 @@ def _solve_block(vectors: Tensor, labels: Tensor, classes: int) -> tuple[Tensor,
     for part, own in zip(vectors.split(CHUNK), labels.split(CHUNK)):
         residuals = (part - means[own]) / spread
         scatter += residuals.T @ residuals
+    for part in shifts.split(CHUNK):
+        moves = RELIGHTING * part / spread
+        scatter += moves.T @ moves
     scatter /= len(vectors)
     isotropic = (scatter.diagonal().mean() + 1e-6) * torch.eye(width)
     root = torch.linalg.cholesky((1 - SHRINKAGE) * scatter + SHRINKAGE * isotropic)
@@ -57,9 +63,12 @@ class Discriminant(NamedTuple):
         if shares is not None:
             whitening.shares.copy_(shares)
         means = torch.empty(len(gallery.classes), sum(gallery.widths))
-        blocks = zip(gallery.vectors.split(gallery.widths, 1), means.split(gallery.widths, 1))
-        for layer, (vectors, own_means) in zip(whitening.blocks, blocks):
-            weight, bias, solved = _solve_block(vectors[rows].float(), labels, len(means))
+        blocks = (
+            each.split(gallery.widths, 1) for each in (gallery.vectors, gallery.shifts, means)
+        )
+        for layer, vectors, shifts, own_means in zip(whitening.blocks, *blocks):
+            own = vectors[rows].float(), shifts[rows].float()
+            weight, bias, solved = _solve_block(*own, labels, len(means))
             layer.load_state_dict({"weight": weight, "bias": bias})
             own_means.copy_(solved)
         return cls(whitening, means)

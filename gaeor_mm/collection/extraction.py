@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -10,8 +11,11 @@ from torch import Tensor
 
 from gaeor_mm.collection.extractor import Extractor, network_inputs
 from gaeor_mm.collection.gallery import Gallery, group_code
+from gaeor_mm.collection.relighting import relit
 from gaeor_mm.collection.workers import network_workers
 from gaeor_mm.errors import InputError, listing
+from gaeor_mm.leaves.leaf import Sheet
+from gaeor_mm.leaves.quality import MEASURES
 from gaeor_mm.scans.batching import BATCH, Reader, Seen, reader_of, through_network
 from gaeor_mm.scans.catalog import Sample
 from gaeor_mm.scans.checks import Findings
@@ -97,20 +101,24 @@ class Extraction:
         fresh = self.afresh([path for path, hit in zip(paths, hits) if not hit], doing)
         for path, own, hit in zip(paths, hashes, hits):
             if hit and (kept := cache.fetch(f"{kind} {own}")):
-                yield Seen(kept[0], str(kept[1]))
+                yield Seen(kept[0], kept[1], kept[2], str(kept[3]))
                 continue
             found = next(self.afresh([path], doing) if hit else fresh)
             # The file may have changed between its hashing and its decoding.
             if isinstance(found, Seen) and own and own == _file_hash(path):
-                cache.keep(f"{kind} {own}", [found.rows, np.array(found.left_out)])
+                cache.keep(
+                    f"{kind} {own}",
+                    [found.rows, found.qualities, found.boxes, np.array(found.left_out)],
+                )
             yield found
         next(fresh, None)  # ends the progress bar
 
-    def all_vectors(self, paths: Sequence[str]) -> tuple[Tensor, Tensor]:
-        """Return the vectors of all leaves in float16, and the place of each one's file."""
+    def all_leaves(self, paths: Sequence[str], doing: str) -> tuple[Tensor, Tensor, np.ndarray]:
+        """Return all leaves' vectors in float16, the place of each one's file, and its quality."""
         vectors = torch.empty(len(paths), sum(self.extractor.widths), dtype=torch.float16)
         images: list[int] = []
-        for place, found in enumerate(self.cached(paths, "Fitting")):
+        qualities = [np.empty((0, MEASURES), np.float32)]
+        for place, found in enumerate(self.cached(paths, doing)):
             if isinstance(found, NoLeafError):
                 continue
             if isinstance(found, InputError):
@@ -120,11 +128,28 @@ class Extraction:
                 vectors.resize_(int(_GROWTH * end), vectors.shape[1])
             vectors[len(images) : end] = torch.from_numpy(found.rows)
             images += [place] * len(found.rows)
-        return vectors[: len(images)], torch.tensor(images, dtype=torch.long)
+            qualities.append(found.qualities)
+        return vectors[: len(images)], torch.tensor(images).long(), np.concatenate(qualities)
+
+
+def _shifts(extractor: Extractor, paths: Sequence[str], vectors: Tensor) -> Tensor:
+    """Return how far another light and lens move the vectors of these files' leaves."""
+    spec = extractor.spec
+    read = reader_of(spec.preprocess)
+
+    def relit_leaves(path: str) -> Sheet:
+        sheet = read(path)
+        return sheet._replace(leaves=[relit(leaf, spec.leaves) for leaf in sheet.leaves])
+
+    once = Extraction(extractor.with_spec(views=1), relit_leaves)
+    moved, _, _ = once.all_leaves(paths, "Relighting")
+    if moved.shape != vectors.shape:
+        raise InputError("an image changed while it was being read; run the command again")
+    return moved.sub_(vectors)
 
 
 def extract(
-    extractor: Extractor, findings: Findings, samples: Sequence[Sample]
+    extractor: Extractor, findings: Findings, samples: Sequence[Sample], relight: bool = True
 ) -> tuple[Gallery, list[str]]:
     """Return the gallery of some images, and a note on any in which no leaf was found.
 
@@ -132,17 +157,17 @@ def extract(
         extractor: On the device that is to run it.
         findings: What checking the images found.
         samples: The images. Each class needs a leaf, here or in the model that they are for.
+        relight: Also find how another light would move each leaf, which takes one more view.
     """
-    vectors, images = Extraction(extractor).all_vectors([sample.path for sample in samples])
-    gallery = Gallery(
-        vectors,
-        images,
-        extractor.widths,
-        [sample._replace(group=group_code(sample.group)) for sample in samples],
-        np.array([findings.fingerprints[sample.path] for sample in samples]),
-        np.array(extractor.spec.tuned_on.among(samples), bool),
-        tuple(sorted({sample.label for sample in samples})),
-    )
+    paths = [sample.path for sample in samples]
+    vectors, images, qualities = Extraction(extractor).all_leaves(paths, "Fitting")
+    coded = [sample._replace(group=group_code(sample.group)) for sample in samples]
+    fingerprints = np.array([findings.fingerprints[path] for path in paths])
+    gallery = Gallery.of_vectors(vectors, images, extractor.widths, coded, fingerprints)
+    tuned = np.array(extractor.spec.tuned_on.among(samples), bool)
+    gallery = replace(gallery, qualities=qualities, tuned=tuned)
+    if relight:
+        gallery = replace(gallery, shifts=_shifts(extractor, paths, vectors))
     empty = [sample for sample, count in zip(samples, gallery.leaf_counts) if not count]
     learned = {samples[place].label for place in images.tolist()} | set(findings.learned)
     if lost := [sample for sample in empty if sample.label not in learned or not len(images)]:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
 from typing import Any
@@ -102,6 +102,10 @@ class Extractor(nn.Module):
         self.spec = spec
         self.backbone = backbone
         self.data_preprocessor = data_preprocessor
+
+    def with_spec(self, **changes: Any) -> "Extractor":
+        """Return an extractor on the same backbone, with some of its ``Spec`` changed."""
+        return Extractor(replace(self.spec, **changes), self.backbone, self.data_preprocessor)
 
     def _masks(self, inputs: Tensor) -> Tensor:
         """Read the mask that each cut-out carries, as ``leaves.leaf.mask_of`` does.

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gaeor_mm.leaves.quality import MEASURES
 from gaeor_mm.scans.catalog import Sample
 from gaeor_mm.scans.fingerprints import same_picture
 from gaeor_mm.scans.splitting import Folds, make_folds
@@ -25,12 +26,15 @@ class Gallery:
     """A vector for each leaf of some labelled images. Every change returns a new gallery."""
 
     vectors: Tensor  # (leaves, D), in float16
+    shifts: Tensor  # likewise: how far another light and lens moved each; 0 where not known
+    qualities: np.ndarray  # the ``quality_of`` each; NaN where not known
     images: Tensor  # (leaves,): the place of each one's image among the samples, in rising order
     widths: tuple[int, ...]  # of the blocks that make up D, one for each kind of feature
     samples: list[Sample]  # Those from a model file have no path. One with no leaf has no vector.
     fingerprints: np.ndarray  # a row for each sample
     tuned: np.ndarray  # for each, whether the backbone trained on it, so that it can't be scored
     classes: tuple[str, ...]
+    pictures: np.ndarray | None = None  # a number that copies share; by default, by fingerprint
 
     @cached_property
     def labels(self) -> Tensor:
@@ -47,8 +51,53 @@ class Gallery:
     def folds(self) -> Folds:
         """The samples parted for cross-validation, by their order and not by their paths."""
         numbered = [sample._replace(path=f"{n:09}") for n, sample in enumerate(self.samples)]
-        pictures = same_picture(self.fingerprints).tolist()
-        return make_folds(numbered, {s.path: picture for s, picture in zip(numbered, pictures)})
+        pictures = same_picture(self.fingerprints) if self.pictures is None else self.pictures
+        return make_folds(numbered, dict(zip((s.path for s in numbered), pictures.tolist())))
+
+    @cached_property
+    def for_scoring(self) -> tuple["Gallery", np.ndarray]:
+        """The gallery to cross-validate, and the image that each of its samples comes from.
+
+        Where most classes have one sheet alone, no sheet can be held out. Each leaf of such a
+        class then stands for an image of its own.
+        """
+        places = np.arange(len(self.samples))
+        alone = (self.folds.fold < 0) & (self.leaf_counts > 1)
+        if 2 * len(self.labels[alone].unique()) <= len(self.classes):
+            return self, places
+        counts = np.where(alone, self.leaf_counts, 1)
+        origin = np.repeat(places, counts)
+        number = np.arange(len(origin)) - np.repeat(np.cumsum(counts) - counts, counts)
+        leaves = np.where(alone, 1, self.leaf_counts)[origin]
+        parted = replace(
+            self,
+            images=torch.from_numpy(np.repeat(np.arange(len(origin)), leaves)),
+            samples=[
+                self.samples[n]._replace(group="") if alone[n] else self.samples[n] for n in origin
+            ],
+            fingerprints=self.fingerprints[origin],
+            tuned=self.tuned[origin],
+            pictures=same_picture(self.fingerprints)[origin] * counts.max() + number,
+        )
+        return parted, origin
+
+    @classmethod
+    def of_vectors(
+        cls,
+        vectors: Tensor,
+        images: Tensor,
+        widths: Sequence[int],
+        samples: Sequence[Sample],
+        fingerprints: np.ndarray,
+    ) -> "Gallery":
+        """Return a gallery that knows no more of its leaves than their vectors."""
+        shifts = vectors.new_zeros(1).expand(vectors.shape)
+        qualities = np.full((len(vectors), MEASURES), np.nan, np.float32)
+        tuned = np.zeros(len(samples), bool)
+        per_image = list(samples), fingerprints, tuned
+        return cls(
+            vectors, shifts, qualities, images, tuple(widths), *per_image, _classes_of(samples)
+        )
 
     def select(self, kept: Sequence[int] | Sequence[bool] | np.ndarray) -> "Gallery":
         """Return the images that a mask or a list of places picks, in that order."""
@@ -59,6 +108,8 @@ class Gallery:
         samples = [self.samples[place] for place in places]
         return Gallery(
             self.vectors[torch.from_numpy(rows)],
+            self.shifts[torch.from_numpy(rows)],
+            self.qualities[rows],
             torch.from_numpy(np.repeat(np.arange(len(places)), counts)),
             self.widths,
             samples,
@@ -80,6 +131,8 @@ class Gallery:
         samples = self.samples + other.samples
         return Gallery(
             torch.cat([self.vectors, other.vectors]),
+            torch.cat([self.shifts, other.shifts]),
+            np.concatenate([self.qualities, other.qualities]),
             torch.cat([self.images, other.images + len(self.samples)]),
             self.widths,
             samples,

@@ -8,8 +8,10 @@ import torch
 from torch import Tensor
 
 from gaeor_mm.collection.calibration import UNCALIBRATED_SCALE, calibrate, stated, unfamiliar_cosine
+from gaeor_mm.collection.criteria import Criteria
 from gaeor_mm.collection.discriminant import Discriminant
 from gaeor_mm.collection.gallery import Gallery
+from gaeor_mm.collection.rehearsal import rehearse
 from gaeor_mm.collection.validation import HeldOut, cross_validate, folds_of
 from gaeor_mm.evaluation.answers import Answer, Calibration, Outputs, answer
 from gaeor_mm.evaluation.scores import OUT_OF_FOLD, no_answer
@@ -19,7 +21,12 @@ ENOUGH_TO_CALIBRATE = 30  # images that are new to a fine-tuned backbone, or els
 
 def _fold_notes(gallery: Gallery, held: HeldOut) -> tuple[str, ...]:
     notes = []
-    if len(held.images):
+    if len(held.images) and gallery.for_scoring[0] is not gallery:
+        notes.append(
+            "the score is within sheets, and counts leaves: most classes have one picture only, so "
+            "its leaves were held out in turn, and another plant or day will score lower"
+        )
+    elif len(held.images):
         if (held.available - held.learned).mean() >= 1.5:
             fewer = "a fifth fewer images"
         else:
@@ -47,7 +54,8 @@ class Head:
     unfamiliar_below: float | None = None  # a top logit under this resembles no known class
     out_of_fold: np.ndarray = field(default_factory=lambda: np.empty(0, OUT_OF_FOLD))
     fold_notes: tuple[str, ...] = ()  # what must be said beside the cross-validated score
-    held: HeldOut = field(init=False)  # the cross-validation in full, which no file keeps
+    criteria: Criteria | None = None  # for verdicts and trust, if it is calibrated
+    held: HeldOut = field(init=False)  # of the gallery ``for_scoring``; no file keeps it
 
     @property
     def scale(self) -> float:
@@ -56,14 +64,20 @@ class Head:
 
     def fit(self, gallery: Gallery) -> "Head":
         """Solve for all of a gallery, calibrate by cross-validation, and return this head."""
-        self.held, shares = cross_validate(gallery)
-        self.discriminant = Discriminant.solve(gallery, shares)
-        self.calibration = self.unfamiliar_below = None
+        scored, origin = gallery.for_scoring
+        found = cross_validate(scored)
+        self.held = found.held
+        self.discriminant = Discriminant.solve(gallery, found.shares)
+        self.calibration = self.unfamiliar_below = self.criteria = None
         if len(self.held.images) >= max(1, min(ENOUGH_TO_CALIBRATE, gallery.tuned.sum())):
             self.calibration = calibrate(self.held, len(gallery.classes))
             self.unfamiliar_below = self.scale * unfamiliar_cosine(self.held)
-        self.out_of_fold = self._out_of_fold(gallery)
+        self.out_of_fold = self._out_of_fold(scored)
+        self.out_of_fold["image"] = origin
         self.fold_notes = _fold_notes(gallery, self.held)
+        if self.calibration:
+            confidence = self.out_of_fold["confidence"][self.held.images]
+            self.criteria = rehearse(scored, found, confidence)
         return self
 
     def _out_of_fold(self, gallery: Gallery) -> np.ndarray:
@@ -102,13 +116,17 @@ class Head:
             images: Places among its samples. One that cannot be held out is passed over.
         """
         wanted = torch.tensor([image for image in images if not gallery.tuned[image]]).long()
-        found = {}
         shares = self.discriminant.whitening.shares
-        for fold in folds_of(gallery, torch.isin(gallery.images, wanted), shares):
-            outputs = self._outputs(fold.fit, gallery.vectors[fold.rows])
-            owners = gallery.images[fold.rows].numpy()
-            found |= {int(image): outputs.only(owners == image) for image in np.unique(owners)}
-        return found
+        rows = []
+        parts = []
+        for fold in folds_of(gallery.for_scoring[0], torch.isin(gallery.images, wanted), shares):
+            rows += fold.rows.tolist()
+            parts.append(self._outputs(fold.fit, gallery.vectors[fold.rows]))
+        if not parts:
+            return {}
+        outputs = Outputs.joined(parts).only(np.argsort(rows))
+        owners = gallery.images.numpy()[sorted(rows)]
+        return {int(image): outputs.only(owners == image) for image in np.unique(owners)}
 
     def answer(self, vectors: Tensor) -> Answer:
         """Return one answer for the (N, D) vectors of an image's or a plant's leaves."""

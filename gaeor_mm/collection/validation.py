@@ -44,6 +44,22 @@ class HeldOut(NamedTuple):
         return np.maximum(self.own, self.rivals[:, 0])
 
 
+class HeldOutLeaves(NamedTuple):
+    """What cross-validation found, with a row for each leaf."""
+
+    rows: np.ndarray  # its place in the gallery
+    own: np.ndarray  # its cosine to its class
+    rival: np.ndarray  # and to the nearest other
+
+
+class Validation(NamedTuple):
+    """All that cross-validation found."""
+
+    held: HeldOut
+    leaves: HeldOutLeaves
+    shares: Tensor  # of the blocks, for the fit to all the images
+
+
 class Fold(NamedTuple):
     """Some leaves, and a fit to the others."""
 
@@ -56,6 +72,8 @@ class _Batch(NamedTuple):
     fold: Fold
     images: Tensor
     units: Tensor  # (N, D): the mean of each one's whitened leaves
+    rows: Tensor  # of those leaves,
+    each: Tensor  # and their own units
 
 
 def bin_sizes(classes: int) -> np.ndarray:
@@ -110,7 +128,7 @@ def _batches(gallery: Gallery, asked: Tensor) -> Iterator[_Batch]:
             _, member, leaves = owners[own].unique(return_inverse=True, return_counts=True)
             units = fold.fit.whitening.units(gallery.vectors[fold.rows[own]])
             sums = units.new_zeros(len(images), units.shape[1]).index_add_(0, member, units)
-            yield _Batch(fold, images, sums / leaves[:, None])
+            yield _Batch(fold, images, sums / leaves[:, None], fold.rows[own], units)
         del fold  # before the next is made
 
 
@@ -158,15 +176,22 @@ def _score(gallery: Gallery, batch: _Batch, by_part: Tensor, available: Tensor) 
     )
 
 
-def cross_validate(gallery: Gallery, asked: Tensor | None = None) -> tuple[HeldOut, Tensor]:
+def _score_leaves(gallery: Gallery, batch: _Batch, by_part: Tensor, held: HeldOut) -> HeldOutLeaves:
+    if len(batch.rows) == len(batch.images):
+        return HeldOutLeaves(batch.rows.numpy(), held.own, held.rivals[:, 0])
+    labels = gallery.labels[gallery.images[batch.rows]]
+    cosines, _ = batch.fold.fit.compare(batch.each, by_part[labels % _CLASS_PARTS])
+    own = cosines.gather(1, labels[:, None])[:, 0]
+    rival = cosines.scatter_(1, labels[:, None], -2.0).amax(dim=1)
+    return HeldOutLeaves(batch.rows.numpy(), own.numpy(), rival.numpy())
+
+
+def cross_validate(gallery: Gallery, asked: Tensor | None = None) -> Validation:
     """Score each image whose class has leaves in another fold.
 
     Args:
         gallery: The vectors and their labels.
         asked: Which leaves to score by. By default, those that the backbone never trained on.
-
-    Returns:
-        The scores, and the blocks' shares for the fit to all the images.
     """
     if asked is None:
         asked = ~torch.from_numpy(gallery.tuned)[gallery.images]
@@ -179,7 +204,11 @@ def cross_validate(gallery: Gallery, asked: Tensor | None = None) -> tuple[HeldO
     value = np.empty(0)
     no_rivals = np.empty((0, len(bin_sizes(len(gallery.classes)))))
     parts = [HeldOut(count, value, count, count, no_rivals, value, count, count)]
-    batches = kept or _batches(gallery, asked)
-    parts += map(lambda batch: _score(gallery, batch, by_part, available), batches)
+    leaves = [HeldOutLeaves(count, value, value)]
+    for batch in kept or _batches(gallery, asked):
+        parts.append(_score(gallery, batch, by_part, available))
+        leaves.append(_score_leaves(gallery, batch, by_part, parts[-1]))
+        del batch  # with its fit, before the next is made
     whole = HeldOut(*map(np.concatenate, zip(*parts)))
-    return whole.only(whole.images.argsort()), shares
+    each = HeldOutLeaves(*map(np.concatenate, zip(*leaves)))
+    return Validation(whole.only(whole.images.argsort()), each, shares)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -64,16 +65,11 @@ def solve_start(
             raise own
         found.append(own if isinstance(own, Tensor) else torch.empty(0))
     vectors = torch.cat(found).flatten(0, 1)
-    gallery = Gallery(
-        vectors,
-        torch.repeat_interleave(torch.tensor([views * len(own) for own in found])),
-        (vectors.shape[1],),
-        samples,
-        np.array([findings.fingerprints[path] for path in paths]),
-        np.zeros(len(samples), bool),
-        card.classes,
-    )
-    held, _ = cross_validate(gallery, asked=torch.arange(len(vectors)) % views == 0)
+    images = torch.repeat_interleave(torch.tensor([views * len(own) for own in found]))
+    fingerprints = np.array([findings.fingerprints[path] for path in paths])
+    gallery = Gallery.of_vectors(vectors, images, [vectors.shape[1]], samples, fingerprints)
+    gallery = replace(gallery, classes=card.classes)
+    held = cross_validate(gallery, asked=torch.arange(len(vectors)) % views == 0).held
     whitening, means = Discriminant.solve(gallery)
     # Not raised by ``as_if_complete``, since training goes on to make the model surer.
     weight = best_scale(held, len(card.classes)) * means

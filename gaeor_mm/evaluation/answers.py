@@ -100,10 +100,3 @@ def likely_set(probabilities: np.ndarray, calibration: Calibration) -> np.ndarra
     """Return the classes that hold the truth 9 times in 10, the likeliest first; at least one."""
     count = max(1, int((probabilities >= calibration.set_above).sum()))
     return np.argsort(-probabilities, kind="stable")[:count]
-
-
-def verdict(probability: float, first: bool, unfamiliar: bool, calibration: Calibration) -> str:
-    """Judge a claimed class with this probability, which is or isn't the ``first`` choice."""
-    if first and not unfamiliar:
-        return "match"
-    return "mismatch" if not first and probability < calibration.mismatch_below else "unsure"

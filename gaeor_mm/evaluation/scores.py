@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 BINS = 10
-# What cross-validation said of a training image. ``predicted`` is -1 if it has no leaf, and
-# ``rank`` is -1 if it could not be held out. ``own`` is the probability of its label.
+# What cross-validation said of a training ``image`` or, in a score within sheets, of one of its
+# leaves. ``predicted`` is -1 if it has no leaf, and ``rank`` is -1 if it could not be held out.
+# ``own`` is the probability of its label.
 OUT_OF_FOLD = np.dtype(
-    [(name, "<i4") for name in ("label", "predicted", "rank", "unfamiliar")]
+    [(name, "<i4") for name in ("image", "label", "predicted", "rank", "unfamiliar")]
     + [(name, "<f4") for name in ("confidence", "own", "similarity")]
 )
 

@@ -27,6 +27,7 @@ class Result(TypedDict, total=False):
     untested_classes: list[str]
     read: str  # how the data was read
     notes: list[str]
+    rates: list[str]  # of a collection: what it can confirm, and what its trust means
     model: str  # the file's path
     weights: str  # of a training run: "last", or the name of the best checkpoint
     skipped_steps: int
@@ -39,7 +40,7 @@ def untested_note(untested: Sequence[str]) -> list[str]:
 
 def cross_validated(samples: Sequence[Sample], rows: np.ndarray) -> list[tuple[Sample, Outcome]]:
     """Return the samples that could be held out, each with the outcome in its out-of-fold row."""
-    return [(sample, outcome_of(row)) for sample, row in zip(samples, rows) if row["rank"] >= 0]
+    return [(samples[row["image"]], outcome_of(row)) for row in rows if row["rank"] >= 0]
 
 
 def result(

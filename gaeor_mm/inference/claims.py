@@ -1,23 +1,34 @@
 """Verdicts on claimed names, in which no picture is judged by a fit that learned it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from gaeor_mm.errors import InputError
-from gaeor_mm.evaluation.answers import Outputs, verdict
-from gaeor_mm.inference.predictions import gathered, left_out_of
+from gaeor_mm.evaluation.answers import Outputs
+from gaeor_mm.evaluation.scores import wilson
+from gaeor_mm.inference.predictions import gathered
 from gaeor_mm.inference.predictor import Predictor
+from gaeor_mm.leaves.leaf import Box
+from gaeor_mm.scans.batching import Seen
 from gaeor_mm.scans.catalog import Sample
 
 
+class Purity(NamedTuple):
+    """The share of a lot's leaves that are no off-types, with its 95% interval."""
+
+    share: float
+    low: float
+    high: float
+
+
 class Verdict(NamedTuple):
-    """What a model says of the name that is claimed for an image or a plant."""
+    """What a model says of the name that is claimed for a leaf, an image or a plant."""
 
     path: str  # of the image, or of a group's images with "; " between them
     label: str  # the claim
-    verdict: str  # "match", "mismatch" or "unsure"
+    verdict: str  # "match", "mismatch", "mixed" or "unsure"
     similarity: float | None = None  # to the claimed class; None if that can't be judged
     probability: float | None = None  # of the claimed class
     likelier: str = ""  # the model's first choice, if it is another class
@@ -26,116 +37,159 @@ class Verdict(NamedTuple):
     group: str = ""
     error: str | None = None
     leaves: int = 0  # that it rests on
+    off_types: int = 0  # how many of those are not of the claimed class
+    purity: Purity | None = None  # of several leaves, unless the verdict is unsure
+    note: str = ""  # why, or what would settle it
     left_out: str = ""  # the other objects of its images, in a few words
     held_out: bool = False  # whether cross-validation spoke for a learned picture
-    note: str = ""
+    leaf: int | None = None  # its number in the image, for a single leaf's verdict
+    box: Box | None = None  # and where it lies
 
 
-class _Claim(NamedTuple):
-    """A verdict that is still to be given."""
-
-    base: Verdict
-    new: list[Outputs]  # of the pictures that the model never learned
-    learned: list[int]  # the others' places among the fitted ones; -1 if the backbone had one
+class _Image(NamedTuple):
+    place: int  # among the samples
+    seen: Seen
+    learned: int | None  # its place among the fitted pictures; -1 if only the backbone had it
 
 
-def _judged(predictor: Predictor, base: Verdict, parts: Sequence[Outputs]) -> Verdict:
-    card = predictor.card
-    assert card.calibration is not None
-    outputs = Outputs.joined(parts)
+Judged = tuple[list[int], Verdict]  # with the places of the images that it is on
+
+
+def _verdict(
+    predictor: Predictor, base: Verdict, outputs: Outputs, qualities: np.ndarray
+) -> tuple[Verdict, np.ndarray]:
+    """Return the verdict on some leaves, and which of them are off-types."""
+    classes = predictor.card.classes
+    assert predictor.judge is not None
     said = predictor.answer(outputs)
-    first = card.classes[int(said.probabilities.argmax())]
-    likelier = "" if first == base.label else first
-    base = base._replace(likelier=likelier, unfamiliar=said.unfamiliar, leaves=len(outputs.logits))
-    if base.label not in card.classes or said.similarities is None:
-        return base
-    label = card.classes.index(base.label)
-    probability = float(said.probabilities[label])
+    first = classes[int(said.probabilities.argmax())]
+    leaves = len(qualities)
+    base = base._replace(
+        likelier="" if first == base.label else first,
+        unfamiliar=None if predictor.judge.fault(qualities) else said.unfamiliar,
+        leaves=leaves,
+    )
+    if base.label not in classes or said.similarities is None:
+        note = "the model has no such class: check its spelling, or `gaeor add` it"
+        return base._replace(note=note), np.zeros(leaves, bool)
+    label = classes.index(base.label)
+    found = predictor.judge.judge(outputs, qualities, label)
+    true = leaves - int(found.off_types.sum())
+    if leaves > 1 and found.verdict != "unsure":
+        low, high = wilson(true, leaves)
+        base = base._replace(purity=Purity(true / leaves, low / 100, high / 100))
     return base._replace(
-        verdict=verdict(probability, not likelier, bool(said.unfamiliar), card.calibration),
+        verdict=found.verdict,
         similarity=float(said.similarities[label]),
-        probability=probability,
+        probability=float(said.probabilities[label]),
+        off_types=leaves - true,
+        note=found.note,
+    ), found.off_types
+
+
+def _base(samples: Sequence[Sample], images: Sequence[_Image], held: dict[int, Outputs]) -> Verdict:
+    first = samples[images[0].place]
+    return Verdict(
+        path="; ".join(samples[image.place].path for image in images),
+        label=first.label,
+        verdict="unsure",
+        group=first.group,
+        trained_on=any(image.learned is not None for image in images),
+        held_out=any(image.learned in held for image in images),
+        left_out="; ".join(image.seen.left_out for image in images if image.seen.left_out),
     )
 
 
-def _from_the_card(predictor: Predictor, claim: _Claim) -> Verdict | None:
-    """Judge learned pictures by their stored scores, which are those of their learned label.
-
-    An ONNX export has no more than these.
-    """
-    card = predictor.card
-    rows = card.out_of_fold[claim.learned]
-    as_learned = all(card.classes[label] == claim.base.label for label in rows["label"])
-    if claim.new or min(claim.learned) < 0 or not as_learned or rows["rank"].min() < 0:
-        return None
-    assert card.calibration is not None
-    first = bool((rows["rank"] == 0).mean() > 0.5)
-    unfamiliar = bool(rows["unfamiliar"].mean() > 0.5)
-    others = rows[rows["rank"] > 0]
-    probability = float(rows["own"].mean())
-    return claim.base._replace(
-        verdict=verdict(probability, first, unfamiliar, card.calibration),
-        similarity=float(rows["similarity"].mean()),
-        probability=probability,
-        likelier="" if first else card.classes[others["predicted"][others["confidence"].argmax()]],
-        unfamiliar=unfamiliar,
-        held_out=True,
-    )
+def _not_held_out(predictor: Predictor) -> str:
+    if predictor.gallery is None:
+        return "the model learned this picture: verify it with the .safetensors, not the ONNX file"
+    return "the model learned this picture, and no fit can do without it: take other leaves"
 
 
-def _with_learned(predictor: Predictor, claim: _Claim, held: dict[int, Outputs]) -> Verdict:
-    old = [held[place] for place in claim.learned if place in held]
-    if len(old) == len(claim.learned):
-        return _judged(predictor, claim.base._replace(held_out=True), claim.new + old)
-    if stored := _from_the_card(predictor, claim):
-        return stored
-    cause = (
-        "no fit could be made without them" if predictor.gallery else "that takes the .safetensors"
-    )
-    note = f"the model learned {len(claim.learned) - len(old)} of the pictures, and {cause}"
-    base = claim.base._replace(held_out=bool(old), note=note, leaves=0)
-    if not claim.new + old:
-        return base
-    found = _judged(predictor, base, claim.new + old)
-    # The pictures that can't be judged may be of another class, so the rest can only refute.
-    return found._replace(verdict="unsure") if found.verdict == "match" else found
+def _judge_lot(
+    predictor: Predictor,
+    samples: Sequence[Sample],
+    images: Sequence[_Image],
+    held: dict[int, Outputs],
+    by_leaf: bool,
+) -> Iterator[Judged]:
+    """Judge the images of one plant or lot together or, with its off-types named, leaf by leaf."""
+    parts = {}
+    for place, seen, learned in images:
+        if learned is None:
+            parts[place] = predictor.outputs(seen.rows), seen.qualities
+        elif learned in held:
+            parts[place] = _aligned(predictor, seen, learned, held[learned]), seen.qualities
+    whole = _base(samples, images, held)
+    off_types = np.empty(0, bool)
+    if parts:
+        outputs, qualities = zip(*parts.values())
+        whole, off_types = _verdict(predictor, whole, Outputs.joined(outputs), np.vstack(qualities))
+    # Pictures that can't be judged may be of another class, so the rest can only refute.
+    if len(parts) < len(images) and whole.verdict in ("match", "unsure"):
+        whole = whole._replace(verdict="unsure", purity=None, note=_not_held_out(predictor))
+    if not by_leaf:
+        yield [image.place for image in images], whole
+        return
+
+    flags = iter(off_types)
+    for image in images:
+        for number, box in enumerate(image.seen.boxes.tolist()):
+            single = _base(samples, [image], held)._replace(leaf=number + 1, box=tuple(box))
+            if image.place not in parts:
+                yield [image.place], single._replace(note=_not_held_out(predictor))
+                continue
+            own, quality = parts[image.place]
+            single, _ = _verdict(predictor, single, own.only([number]), quality[[number]])
+            if next(flags) and whole.verdict != "mismatch":
+                single = single._replace(off_types=1, note="it is unlike the rest of its lot")
+            yield [image.place], single
+
+
+def _aligned(predictor: Predictor, seen: Seen, learned: int, held: Outputs) -> Outputs:
+    """Return a learned picture's held-out outputs in the order of this copy's leaves."""
+    if len(held.logits) == 1:
+        return held.only([0] * len(seen.rows))
+    # A copy that is turned or mirrored has its leaves in another order.
+    assert predictor.gallery is not None
+    stored = predictor.gallery.vectors[predictor.gallery.images == learned].float().numpy()
+    products = predictor.outputs(seen.rows).embeddings @ predictor.outputs(stored).embeddings.T
+    return held.only(products.argmax(axis=1))
 
 
 def judge_claims(
-    predictor: Predictor, samples: Sequence[Sample], members: Sequence[list[int]]
-) -> list[tuple[list[int], Verdict]]:
+    predictor: Predictor, samples: Sequence[Sample], lots: Sequence[list[int]], by_leaf: bool
+) -> list[Judged]:
     """Return each verdict, with the places of the images that it is on.
 
     Args:
         predictor: A calibrated model.
         samples: The images, whose labels are the claims.
-        members: The places of the images that are to be judged together.
+        lots: The places of the images that are to be judged together.
+        by_leaf: Give a verdict on each leaf, and not on each lot.
     """
-    results = predictor.run_cached([samples[place].path for places in members for place in places])
-    judged: list[tuple[list[int], Verdict]] = []
-    waiting: dict[int, _Claim] = {}
-    for places, images in gathered(results, members):
-        first = samples[places[0]]
-        paths = [samples[place].path for place in places]
-        base = Verdict("; ".join(paths), first.label, "unsure", group=first.group)
-        if isinstance(images, InputError):
-            judged.append((places, base._replace(error=str(images))))
+    results = predictor.run_cached([samples[place].path for places in lots for place in places])
+    judged: list[Judged] = []
+    waiting = []
+    for places, found in gathered(results, lots):
+        if isinstance(found, InputError):
+            path, label, _, group, _ = samples[places[0]]
+            judged.append((places, Verdict(path, label, "unsure", group=group, error=str(found))))
             continue
-        new = []
-        learned = []
-        for path, seen in zip(paths, images):
-            if predictor.has_learned(path, seen):
-                learned.append(next(iter(predictor.learned_places(path, seen)), -1))
-            else:
-                new.append(predictor.outputs(seen.rows))
-        leaves = sum(len(seen.rows) for seen in images)
-        base = base._replace(trained_on=bool(learned), leaves=leaves, left_out=left_out_of(images))
-        if learned:
-            waiting[len(judged)] = _Claim(base, new, learned)
-        judged.append((places, base if learned else _judged(predictor, base, new)))
+        images = []
+        for place, seen in zip(places, found):
+            learned = None
+            if predictor.has_learned(samples[place].path, seen):
+                learned = next(iter(predictor.learned_places(samples[place].path, seen)), -1)
+            images.append(_Image(place, seen._replace(leaves=()), learned))
+        if all(image.learned is None for image in images):
+            judged += _judge_lot(predictor, samples, images, {}, by_leaf)
+        else:
+            waiting.append(images)  # The folds are fitted once, for all of them.
 
-    wanted = np.unique([place for claim in waiting.values() for place in claim.learned])
-    held = predictor.held_out(wanted[wanted >= 0].tolist()) if waiting else {}
-    for number, claim in waiting.items():
-        judged[number] = judged[number][0], _with_learned(predictor, claim, held)
-    return judged
+    wanted = {image.learned for images in waiting for image in images}
+    places = [place for place in wanted if place is not None and place >= 0]
+    held = predictor.held_out(places) if places else {}
+    for images in waiting:
+        judged += _judge_lot(predictor, samples, images, held, by_leaf)
+    return sorted(judged, key=lambda each: each[0][0])

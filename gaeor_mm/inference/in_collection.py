@@ -1,17 +1,24 @@
 """Prediction by a model from ``gaeor fit``."""
 
+import hashlib
+import json
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 import torch
 
 from gaeor_mm.collection.collection import Collection
+from gaeor_mm.collection.criteria import Criteria
 from gaeor_mm.collection.extraction import Extraction
+from gaeor_mm.collection.head import Head
+from gaeor_mm.collection.rehearsal import VERSION
 from gaeor_mm.errors import InputError
 from gaeor_mm.evaluation.answers import Outputs
 from gaeor_mm.inference.predictor import Predictor
 from gaeor_mm.scans.batching import Seen
 from gaeor_mm.scans.fingerprints import fingerprint
+from gaeor_mm.utils import cache
 from gaeor_mm.weights.card import ModelCard
 
 SAME_LEAF = 0.6  # the least cosine between the embeddings of a leaf and of its copy
@@ -60,6 +67,20 @@ class CollectionPredictor(Predictor):
             if np.median((own @ theirs.T).max(axis=1, initial=0)) < SAME_LEAF:
                 places.remove(place)
         return places
+
+    @cached_property
+    def criteria(self) -> Criteria | None:
+        """Its file's criteria or, if that is of format 2, those that its gallery gives."""
+        card = self.card
+        if card.criteria or card.calibration is None:
+            return card.criteria
+        key = f"criteria {VERSION} {hashlib.sha256(card.to_json().encode()).hexdigest()}"
+        if kept := cache.fetch(key):
+            return Criteria(*json.loads(str(kept[0])))
+        criteria = Head().fit(self.collection.gallery).criteria
+        if criteria:
+            cache.keep(key, [np.array(json.dumps(criteria))])
+        return criteria
 
     def held_out(self, places: Sequence[int]) -> dict[int, Outputs]:
         return self.collection.head.held_out_outputs(self.collection.gallery, places)

@@ -33,6 +33,9 @@ class Prediction(NamedTuple):
     group: str | None = None  # for a group's
     cells: Cells = ()  # the other columns of a table's row
     left_out: str = ""  # the other objects of its images, in a few words
+    trust: str = "unknown"  # in the first label: "high", "medium" or "low", if the model can tell
+    reason: str = ""  # why it is no higher
+    poor: bool = False  # whether the picture is too small, dark, grey or blurred for the model
 
     @property
     def box(self) -> Box | None:
@@ -41,7 +44,9 @@ class Prediction(NamedTuple):
 
     def __repr__(self) -> str:
         said = self.error or dict(zip(self.labels, self.probabilities))
-        return f"Prediction({self.path!r}, {said}, unfamiliar={self.unfamiliar})"
+        return (
+            f"Prediction({self.path!r}, {said}, trust={self.trust!r}, unfamiliar={self.unfamiliar})"
+        )
 
 
 def limits_of(card: ModelCard) -> list[str]:
@@ -88,20 +93,24 @@ def shared_cells(catalog: Catalog, places: Sequence[int]) -> Cells:
     return tuple((name, own.pop() if len(own) == 1 else "") for name, own in zip(names, values))
 
 
-def left_out_of(images: Sequence[Seen]) -> str:
-    """Return the other objects of some images, in a few words."""
-    return "; ".join(seen.left_out for seen in images if seen.left_out)
-
-
-def _answered(base: Prediction, predictor: Predictor, outputs: Outputs, top_k: int) -> Prediction:
+def _answered(
+    base: Prediction, predictor: Predictor, outputs: Outputs, qualities: np.ndarray, top_k: int
+) -> Prediction:
     card = predictor.card
     said = predictor.answer(outputs)
     best = np.argsort(-said.probabilities, kind="stable")[:top_k]
     likely = likely_set(said.probabilities, card.calibration) if card.calibration else best[:0]
+    if predictor.judge:
+        trust, reason = predictor.judge.trust(outputs, qualities)
+        base = base._replace(
+            trust=trust, reason=reason, poor=bool(predictor.judge.fault(qualities))
+        )
+    if base.trained_on:
+        base = base._replace(trust="unknown", reason="the model learned this very picture")
     return base._replace(
         labels=[card.classes[index] for index in best],
         probabilities=said.probabilities[best].tolist(),
-        unfamiliar=said.unfamiliar,
+        unfamiliar=None if base.poor else said.unfamiliar,
         similarity=None if said.similarities is None else float(said.similarities[best[0]]),
         likely_set=tuple(card.classes[index] for index in likely),
     )
@@ -124,12 +133,14 @@ def predictions(
             yield base._replace(error=str(images))
             continue
         trained_on = any(map(predictor.has_learned, paths, images))
-        base = base._replace(trained_on=trained_on, left_out=left_out_of(images))
+        left_out = "; ".join(seen.left_out for seen in images if seen.left_out)
+        base = base._replace(trained_on=trained_on, left_out=left_out)
         leaves = tuple(leaf for seen in images for leaf in seen.leaves)
         outputs = predictor.outputs(np.concatenate([seen.rows for seen in images]))
+        qualities = np.concatenate([seen.qualities for seen in images])
         if by != "leaf":
-            yield _answered(base._replace(leaves=leaves), predictor, outputs, top_k)
+            yield _answered(base._replace(leaves=leaves), predictor, outputs, qualities, top_k)
             continue
         for place, leaf in enumerate(leaves):
             single = base._replace(leaves=(leaf,), leaf=place + 1)
-            yield _answered(single, predictor, outputs.only([place]), top_k)
+            yield _answered(single, predictor, outputs.only([place]), qualities[[place]], top_k)

@@ -2,10 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gaeor_mm.collection.criteria import Criteria
+from gaeor_mm.collection.verdicts import Judge
 from gaeor_mm.errors import InputError
 from gaeor_mm.evaluation.answers import Answer, Outputs, answer
 from gaeor_mm.evaluation.scores import Outcome, no_answer, outcome
@@ -77,6 +80,19 @@ class Predictor(ABC):
     def evidence(self, pixels: np.ndarray, label: int) -> dict[str, Any]:
         """Return the model's own account of what it looked at in a leaf, if it gives one."""
         return {}
+
+    @property
+    def criteria(self) -> Criteria | None:
+        """The thresholds for its verdicts and trust, if it has any."""
+        return self.card.criteria
+
+    @cached_property
+    def judge(self) -> Judge | None:
+        """What gives its verdicts and trust, if it is calibrated."""
+        card = self.card
+        if card.calibration is None:
+            return None
+        return Judge(card.classes, card.calibration, card.unfamiliar_below, self.criteria)
 
     def answer(self, outputs: Outputs) -> Answer:
         """Return one answer for some leaves."""

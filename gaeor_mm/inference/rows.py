@@ -47,7 +47,7 @@ def _row(item: Prediction) -> dict[str, Cell]:
         row |= {"leaf": item.leaf, **dict(zip(("left", "top", "right", "bottom"), item.box))}
     else:
         row["leaves"] = len(item.leaves)
-    row["left_out"] = item.left_out
+    row |= {"trust": item.trust, "reason": item.reason, "left_out": item.left_out}
     if item.group is not None:
         row["group"] = item.group
     return with_carried(row, item.cells)

@@ -45,7 +45,7 @@ def render_audit(
         background=background,
         doubted=len(doubted),
         suspects=list(in_threads(shown, doubted[:MOST_SUSPECTS])),
-        look_alikes=[(a, b, f"{value:.2f}") for a, b, value in look_alikes[:MOST_PAIRS]],
+        look_alikes=[(a, b, f"{value:.2f}") for a, b, value, _ in look_alikes[:MOST_PAIRS]],
         usual=usual,
         places=places,
         named_places=with_room(places),

@@ -8,6 +8,7 @@ import numpy as np
 
 from gaeor_mm.errors import InputError
 from gaeor_mm.leaves.leaf import Leaf, Sheet, summary
+from gaeor_mm.leaves.quality import quality_of
 from gaeor_mm.scans.preprocess import Preprocess, leaves_of
 from gaeor_mm.utils.threads import batches, read_each
 
@@ -20,6 +21,8 @@ class Seen(NamedTuple):
     """What a network made of one image."""
 
     rows: np.ndarray  # one for each leaf
+    qualities: np.ndarray  # the ``quality_of`` each
+    boxes: np.ndarray  # (leaves, 4): where each lies in the image
     left_out: str  # the image's other objects, in a few words
     leaves: Sequence[Leaf] = ()  # none if the rows came from the cache
 
@@ -86,7 +89,9 @@ def through_network(
                 continue
             own = np.stack(list(islice(rows, len(sheet.leaves))))
             if np.isfinite(own).all():
-                yield Seen(own, summary(sheet.left_out), sheet.leaves)
+                qualities = np.array([quality_of(leaf) for leaf in sheet.leaves])
+                boxes = np.array([leaf.box for leaf in sheet.leaves])
+                yield Seen(own, qualities, boxes, summary(sheet.left_out), sheet.leaves)
             else:
                 yield InputError(
                     f"{path}: the network gave numbers that are not finite; its weights may be "

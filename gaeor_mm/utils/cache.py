@@ -1,10 +1,10 @@
 """The one cache: arrays under a key, each entry whole or absent. It never causes a failure."""
 
-import io
+import json
 import os
 import shutil
 import sqlite3
-import zipfile
+import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -13,6 +13,7 @@ from typing import Any
 
 import diskcache
 import numpy as np
+import safetensors.numpy
 
 from gaeor_mm.utils.files import cache_dir
 
@@ -20,7 +21,7 @@ LIMIT = 25 * 10**9  # bytes; past them, the oldest entries go
 KEEP_FREE = 2 * 2**30  # bytes of the disk; below this the cache stops growing
 Arrays = Sequence[np.ndarray]
 _UNUSABLE = (OSError, sqlite3.Error, diskcache.Timeout)
-_DAMAGED = (ValueError, TypeError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile)
+_DAMAGED = (ValueError, TypeError, KeyError, safetensors.SafetensorError)
 
 
 class _BytesOnly(diskcache.Disk):
@@ -41,11 +42,20 @@ def _opened(folder: Path, process: int) -> diskcache.Cache:
     return diskcache.Cache(folder / "arrays", 5, _BytesOnly, sqlite_synchronous=0, **options)
 
 
+def _checksum(content: bytes) -> bytes:
+    return zlib.crc32(content).to_bytes(4, "little")
+
+
 def fetch(key: str) -> list[np.ndarray] | None:
     """Return the arrays under a key, or None if there are none or they fail their checksum."""
     with suppress(*_UNUSABLE, *_DAMAGED):
-        if content := _opened(cache_dir(), os.getpid()).get(key):
-            return list(np.lib.npyio.NpzFile(io.BytesIO(content), allow_pickle=False).values())
+        content = _opened(cache_dir(), os.getpid()).get(key)
+        if content and content[:4] == _checksum(content[4:]):
+            stored = safetensors.numpy.load(content[4:])
+            layouts = json.loads(stored["layouts"].tobytes())
+            return [
+                stored[str(n)].view(kind).reshape(shape) for n, (kind, shape) in enumerate(layouts)
+            ]
     return None
 
 
@@ -58,9 +68,13 @@ def holds(key: str) -> bool:
 
 def keep(key: str, arrays: Arrays) -> None:
     """Put arrays under a key, if the cache can be written and the disk has room."""
-    content = io.BytesIO()
-    np.savez(content, *arrays)
+    # As bytes, since safetensors has no type for text. Reading .npy in threads can crash Python.
+    stored = {str(n): np.frombuffer(array.tobytes(), np.uint8) for n, array in enumerate(arrays)}
+    layouts = json.dumps([(array.dtype.str, array.shape) for array in arrays])
+    content = safetensors.numpy.save(
+        {**stored, "layouts": np.frombuffer(layouts.encode(), np.uint8)}
+    )
     with suppress(*_UNUSABLE):
         cache = _opened(cache_dir(), os.getpid())
         if shutil.disk_usage(cache.directory).free > KEEP_FREE:
-            cache.set(key, content.getvalue())
+            cache.set(key, _checksum(content) + content)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
+from gaeor_mm.collection.criteria import Criteria
 from gaeor_mm.errors import InputError
 from gaeor_mm.evaluation.answers import Calibration
 from gaeor_mm.evaluation.scores import OUT_OF_FOLD
@@ -34,15 +35,21 @@ class ModelCard:
     pretrained: tuple[str, ...] = ()  # where a frozen backbone's weights came from, likewise
     tuned_on: Learned = field(default_factory=Learned)  # the pictures that changed the backbone
     fitted_on: Learned = field(default_factory=Learned)  # those that the head was solved from
-    out_of_fold: np.ndarray = field(default_factory=lambda: np.empty(0, OUT_OF_FOLD))  # for each
+    out_of_fold: np.ndarray = field(default_factory=lambda: np.empty(0, OUT_OF_FOLD))
     fold_notes: tuple[str, ...] = ()  # what must be said beside the cross-validated score
     calibration: Calibration | None = None
     unfamiliar_below: float | None = None  # a top logit under this resembles no known class
+    criteria: Criteria | None = None  # for verdicts and trust; a file of format 2 has none
 
     @property
     def is_collection(self) -> bool:
         """Whether the model's head was solved from a gallery, which its file keeps."""
         return bool(len(self.out_of_fold))
+
+    @cached_property
+    def pictures(self) -> np.ndarray:
+        """A row of ``out_of_fold`` for each fitted picture, which gives its label."""
+        return self.out_of_fold[np.unique(self.out_of_fold["image"], return_index=True)[1]]
 
     @cached_property
     def trained_on(self) -> Learned:
@@ -67,6 +74,7 @@ class ModelCard:
         data |= {"fold_notes": self.fold_notes, "unfamiliar_below": self.unfamiliar_below}
         data |= {name: getattr(self, name).to_json() for name in ("tuned_on", "fitted_on")}
         data["calibration"] = self.calibration and self.calibration._asdict()
+        data["criteria"] = self.criteria and self.criteria._asdict()
         return json.dumps({**data, "out_of_fold": base64.b64encode(self.out_of_fold).decode()})
 
     @classmethod
@@ -86,6 +94,8 @@ class ModelCard:
             fold_notes=tuple(map(str, data["fold_notes"])),
             calibration=calibration and Calibration(**calibration),
             unfamiliar_below=floor,
+            criteria=data["criteria"]
+            and Criteria.from_json(data["criteria"], len(data["classes"])),
         )
         if card.model["head"]["num_classes"] != len(card.classes):
             raise ValueError("the head's size is not the number of classes")
@@ -95,7 +105,9 @@ class ModelCard:
             raise ValueError("the calibration is not finite")
         named = np.append(card.out_of_fold["label"], card.out_of_fold["predicted"])
         pictures = len(card.fitted_on.fingerprints)
-        if len(card.out_of_fold) != pictures or any(named >= len(card.classes)):
+        if card.pictures["image"].tolist() != list(range(pictures)) or any(
+            named >= len(card.classes)
+        ):
             raise ValueError("the cross-validation is not of its pictures and classes")
         if pictures and not all(type(width) is int for width in card.model["neck"]["widths"]):
             raise ValueError("the blocks' widths are not numbers")

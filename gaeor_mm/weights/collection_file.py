@@ -1,5 +1,6 @@
 """A collection in and out of its model file, whose tensors a ``PooledClassifier`` loads too."""
 
+from dataclasses import replace
 from importlib.metadata import version
 
 import numpy as np
@@ -12,6 +13,7 @@ from gaeor_mm.collection.gallery import Gallery
 from gaeor_mm.collection.head import Head
 from gaeor_mm.collection.whitening import BlockWhitening
 from gaeor_mm.errors import InputError
+from gaeor_mm.leaves.quality import MEASURES
 from gaeor_mm.scans.catalog import Sample
 from gaeor_mm.scans.learned import Learned
 from gaeor_mm.utils.files import PathLike
@@ -56,6 +58,7 @@ def card_of(collection: Collection, made_by: str) -> ModelCard:
         fold_notes=head.fold_notes,
         calibration=head.calibration,
         unfamiliar_below=head.unfamiliar_below,
+        criteria=head.criteria,
     )
 
 
@@ -66,9 +69,10 @@ def save_collection(collection: Collection, card: ModelCard, path: PathLike) -> 
     tensors["head.fc.weight"] = head.scale * head.discriminant.class_vectors()
     tensors["head.fc.bias"] = torch.zeros(len(gallery.classes))
     groups = torch.tensor([int(sample.group or 0) for sample in gallery.samples])
-    write_stored(
-        tensors | dict(zip(_GALLERY, (gallery.vectors, gallery.images, groups))), card, path
-    )
+    tensors |= dict(zip(_GALLERY, (gallery.vectors, gallery.images, groups)))
+    tensors["gallery.shifts"] = gallery.shifts
+    tensors["gallery.qualities"] = torch.from_numpy(gallery.qualities)
+    write_stored(tensors, card, path)
 
 
 def _head_in(card: ModelCard, tensors: State, source: PathLike) -> Head:
@@ -79,34 +83,41 @@ def _head_in(card: ModelCard, tensors: State, source: PathLike) -> Head:
     load_tensors(layers, tensors, source)
     layers.cpu().requires_grad_(False)
     head = Head(card.calibration, card.unfamiliar_below, card.out_of_fold, card.fold_notes)
+    head.criteria = card.criteria
     head.discriminant = Discriminant(whitening, linear.weight / (head.scale * whitening.roots()))
     return head
 
 
 def _gallery_in(card: ModelCard, tensors: State, source: PathLike) -> Gallery:
     widths = tuple(card.model["neck"]["widths"])
-    count = len(card.out_of_fold)
+    count = len(card.pictures)
     vectors, images, groups = (tensors.get(name, torch.empty(0)) for name in _GALLERY)
+    shifts = tensors.get("gallery.shifts", vectors)
+    qualities = tensors.get("gallery.qualities")
     if not (
-        vectors.shape == (len(images), sum(widths))
+        vectors.shape == shifts.shape == (len(images), sum(widths))
+        and (qualities is None or qualities.shape == (len(images), MEASURES))
         and groups.shape == (count,)
         and len(images)
         and 0 <= images[0] <= images[-1] < count
         and (images.diff() >= 0).all()
-        and vectors.sum(dtype=torch.float32).isfinite()
+        and all(torch.stack(each.aminmax()).isfinite().all() for each in (vectors, shifts))
     ):
         raise InputError(f"{source}: its gallery of leaves is damaged")
     samples = [
         Sample("", card.classes[label], "train", str(group or ""))
-        for label, group in zip(card.out_of_fold["label"], groups.tolist())
+        for label, group in zip(card.pictures["label"], groups.tolist())
     ]
     fingerprints = card.fitted_on.fingerprints
     tuned = np.zeros(count, bool)
     if len(card.tuned_on.fingerprints):
         tuned |= card.tuned_on.has_prints(fingerprints)
     if card.tuned_on.digests:  # These can't be matched now, but their images were never scored.
-        tuned |= card.out_of_fold["rank"] < 0
-    return Gallery(vectors, images, widths, samples, fingerprints, tuned, card.classes)
+        tuned |= card.pictures["rank"] < 0
+    gallery = Gallery.of_vectors(vectors, images, widths, samples, fingerprints)
+    if qualities is not None:  # Format 2 has neither.
+        gallery = replace(gallery, shifts=shifts, qualities=qualities.numpy())
+    return replace(gallery, tuned=tuned, classes=card.classes)
 
 
 def collection_in(stored: Stored) -> Collection:

@@ -1,6 +1,9 @@
 """The cards of earlier formats, rewritten in today's. Earlier defaults live here alone."""
 
+import base64
 from typing import Any
+
+import numpy as np
 
 from gaeor_mm.weights.gaeor_defaults import with_earlier_defaults
 
@@ -34,7 +37,16 @@ def _from_format_2(data: CardData) -> CardData:
     model = with_earlier_defaults(data["model"])
     if data["made_by"] != "train":
         model = {**model, "backbone": _plain_backbone(model["backbone"])}
-    return {**data, "model": model, "release": "", "pretrained": []}
+    # Each row of seven numbers gains that of its image.
+    rows = np.frombuffer(base64.b64decode(data["out_of_fold"]), "<i4").reshape(-1, 7)
+    rows = np.column_stack([np.arange(len(rows)), rows]).astype("<i4")
+    added = {"release": "", "pretrained": [], "criteria": None}
+    return {
+        **data,
+        **added,
+        "model": model,
+        "out_of_fold": base64.b64encode(rows.tobytes()).decode(),
+    }
 
 
 def migrated(data: CardData) -> CardData:

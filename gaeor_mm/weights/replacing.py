@@ -40,7 +40,7 @@ def require_no_picture_lost(out: Path, findings: Findings, models: Sequence[Mode
     held = Learned(np.array(list(findings.fingerprints.values())))
     for card in models:
         held |= card.trained_on
-    rows = old.out_of_fold
+    rows = old.pictures
     missing = ~held.has_prints(old.fitted_on.fingerprints) & (rows["predicted"] >= 0)
     count = missing.sum() + (~held.has_prints(old.tuned_on.fingerprints)).sum()
     if digests := old.tuned_on.digests - held.digests:
@@ -60,7 +60,7 @@ def _entries(fingerprints: np.ndarray, labels: Iterable[str]) -> Counter[tuple[b
 
 
 def _entries_of(card: ModelCard) -> Counter[tuple[bytes, str]]:
-    labels = (card.classes[label] for label in card.out_of_fold["label"])
+    labels = (card.classes[label] for label in card.pictures["label"])
     return _entries(card.fitted_on.fingerprints, labels)
 
 

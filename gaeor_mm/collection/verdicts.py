@@ -1,0 +1,134 @@
+"""The words that a user acts on: a verdict on a claimed name, and the trust in an answer."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gaeor_mm.collection.criteria import FALSE_OFF_TYPES, NEVER, Criteria, fits, gaps
+from gaeor_mm.evaluation.answers import Answer, Calibration, Outputs, answer
+from gaeor_mm.leaves.quality import fault_of
+
+_FALSE_MIXED = 0.05  # the most that a pure lot's chance of being called mixed may be
+
+
+class Judgement(NamedTuple):
+    """A verdict on some leaves."""
+
+    verdict: str  # "match", "mismatch", "mixed" or "unsure"
+    note: str  # why, or what would settle it
+    said: Answer  # of all the leaves together
+    off_types: np.ndarray  # whether each leaf is one
+
+
+def _chance_of(count: int, leaves: int) -> float:
+    """Return the chance that so many of a pure lot's leaves, or more, are called off-types."""
+    each = math.log(FALSE_OFF_TYPES / (1 - FALSE_OFF_TYPES))
+    none = leaves * math.log1p(-FALSE_OFF_TYPES)
+    fewer = (math.log(math.comb(leaves, k)) + k * each + none for k in range(count))
+    return 1 - sum(map(math.exp, fewer))
+
+
+class Judge(NamedTuple):
+    """Judges leaves by a calibrated collection's criteria."""
+
+    classes: Sequence[str]
+    calibration: Calibration
+    unfamiliar_below: float | None
+    criteria: Criteria | None  # None in an ONNX export of format 2
+
+    def _answer(self, outputs: Outputs) -> Answer:
+        return answer(outputs, self.calibration, self.unfamiliar_below)
+
+    def fault(self, qualities: np.ndarray) -> str:
+        """Return what is wrong with the picture of these leaves, or nothing."""
+        return fault_of(qualities, self.criteria.least_quality) if self.criteria else ""
+
+    def _off_types(self, outputs: Outputs, qualities: np.ndarray, label: int) -> np.ndarray:
+        """Return which leaves stand apart from others that are of a class."""
+        none = np.zeros(len(qualities), bool)
+        if self.criteria is None or len(qualities) < 2:
+            return none
+        cosines = outputs.logits / self.calibration.scale
+        rivals = np.delete(cosines, label, axis=1).max(axis=1)
+        fit = fits(cosines[:, label], rivals, self.criteria.familiar_above)
+        sound = ~(qualities < self.criteria.least_quality).any(axis=1)
+        apart = sound & (gaps(fit) > self.criteria.off_type_gap)
+        # In a pure lot of another class, a few leaves lean to this one by chance.
+        rest = self._answer(outputs.only(~apart))
+        return apart if rest.probabilities.argmax() == label and not rest.unfamiliar else none
+
+    def _doubt(self, said: Answer, label: int, leaves: int) -> str:
+        """Return what keeps leaves whose first choice is this class from confirming it."""
+        criteria = self.criteria
+        if criteria is None:
+            return "this ONNX file has no thresholds for a match: export the model again"
+        assert said.similarities is not None
+        if said.similarities[label] >= criteria.needed(label, leaves) and not said.unfamiliar:
+            return ""
+        if min(criteria.match_above) >= NEVER:
+            return "this collection cannot confirm a name: learn more leaves of each class"
+        name = self.classes[label]
+        cause = f"a look-alike that the model never learned could be as close to {name}"
+        if leaves < 3 or criteria.match_above[min(leaves, len(criteria.match_above)) - 1] >= NEVER:
+            return f"{cause}: judge {max(3, leaves + 2)} leaves of the plant together"
+        return f"{cause}: add leaves of {name} from other plants, or test it by other means"
+
+    def judge(self, outputs: Outputs, qualities: np.ndarray, label: int) -> Judgement:
+        """Judge the claim that some leaves are all of one class.
+
+        Args:
+            outputs: What the model gave for each leaf.
+            qualities: The ``quality_of`` each.
+            label: The claimed class.
+        """
+        said = self._answer(outputs)
+        leaves = len(qualities)
+        if fault := self.fault(qualities):
+            return Judgement("unsure", fault, said, np.zeros(leaves, bool))
+        off_types = self._off_types(outputs, qualities, label)
+        count = int(off_types.sum())
+        apart = f"{count} of the {leaves} leaves {'is' if count == 1 else 'are'} unlike the rest"
+        if _chance_of(count, leaves) < _FALSE_MIXED:
+            return Judgement("mixed", apart, said, off_types)
+
+        first = int(said.probabilities.argmax())
+        if first == label:
+            if doubt := self._doubt(said, label, leaves):
+                return Judgement("unsure", doubt, said, off_types)
+            note = f"{apart}, which a pure lot of this size may show too" if count else ""
+            return Judgement("match", note, said, off_types)
+        if said.probabilities[label] < self.calibration.mismatch_below:
+            return Judgement("mismatch", "", said, outputs.logits.argmax(axis=1) != label)
+        if leaves < 3:
+            remedy = "judge 3 leaves of the plant together"
+        else:
+            remedy = "add leaves of both classes from other plants, or test it by other means"
+        note = f"{self.classes[first]} is likelier, but not by enough: {remedy}"
+        return Judgement("unsure", note, said, off_types)
+
+    def trust(self, outputs: Outputs, qualities: np.ndarray) -> tuple[str, str]:
+        """Return how far to trust the first choice for some leaves, and why no further."""
+        if (criteria := self.criteria) is None:
+            return "unknown", ""
+        said = self._answer(outputs)
+        first = int(said.probabilities.argmax())
+        found = self.judge(outputs, qualities, first)
+        probability = said.probabilities[first]
+        if found.verdict == "match" and probability >= criteria.high_above:
+            return "high", found.note
+        if found.verdict == "mixed" or self.fault(qualities):
+            return "low", found.note
+        if said.unfamiliar:
+            return "low", "it resembles no class that the model learned"
+        if probability < criteria.medium_above:
+            if criteria.medium_above >= NEVER:
+                return "low", "too few such answers were right on the collection's own leaves"
+            return "low", "other classes are nearly as likely"
+        if found.verdict == "unsure":
+            return "medium", found.note
+        return (
+            "medium",
+            "too few such answers were right on the collection's own leaves to say more",
+        )
