@@ -1,49 +1,61 @@
-"""Draws the README's picture: generated leaves, as ``fit`` and ``predict`` find and name them."""
+"""Draws the README's picture: the page of ``gaeor serve`` on generated leaves, in Chromium."""
 
 import argparse
+import queue
+import shutil
 import tempfile
+import threading
 from pathlib import Path
 
-from matplotlib.figure import Figure
-from matplotlib.patches import Rectangle
 from PIL import Image
+from playwright.sync_api import sync_playwright
 
 from gaeor_mm import apis
 from gaeor_mm.scans.generated import generate_leaves
 
-SIDE, CULTIVARS = 360, 12
-TURNS = {2: 15, 5: -30, 6: 170, 9: 40, 11: -10}  # the cultivars shown, and how each leaf lies
-PAPER, MARK = (246, 246, 242), "#b0135f"
+SIDE = 520
+CULTIVARS = 12
+SHOWN = "cultivar_05"
+TURNS = (15, -30, 170)  # how each leaf lies, in degrees
+PAPER = (246, 246, 242)
+
+
+def draw_sheet(leaves: list[Path], out: Path) -> Path:
+    sheet = Image.new("RGB", (len(TURNS) * SIDE, SIDE + 80), PAPER)
+    for place, (path, degrees) in enumerate(zip(leaves, TURNS)):
+        turned = Image.open(path).rotate(degrees, Image.Resampling.BICUBIC, fillcolor=PAPER)
+        sheet.paste(turned, (place * SIDE, 40))
+    sheet.save(out)
+    return out
+
+
+def photograph(address: str, sheet: Path, out: Path) -> None:
+    with sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 1100, "height": 1400})
+        page.goto(address)
+        page.fill(".ask [name=plant]", "Row 3, plant 12")
+        page.fill(".ask [name=claim]", SHOWN)
+        page.set_input_files("[name=photos]", sheet)
+        page.wait_for_selector(".comparison", timeout=300_000)
+        page.evaluate("Promise.all([...document.images].map((image) => image.decode()))")
+        page.locator("#answers .card").screenshot(path=out)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", type=Path, default=Path("docs/images/named.png"))
+    parser.add_argument("--out", type=Path, default=Path("docs/images/serve.png"))
     out = parser.parse_args().out
 
-    sheet = Image.new("RGB", (len(TURNS) * SIDE, SIDE + 60), PAPER)
     with tempfile.TemporaryDirectory() as scratch:
-        folder = generate_leaves(Path(scratch, "scans"), CULTIVARS, train=3, test=1, size=SIDE)
+        folder = generate_leaves(Path(scratch, "scans"), CULTIVARS, train=4, test=3, size=SIDE)
         model = apis.fit(folder / "train", Path(scratch, "model.safetensors"))["model"]
-        for place, (cultivar, degrees) in enumerate(TURNS.items()):
-            leaf = Image.open(folder / f"test/cultivar_{cultivar:02}/4.png")
-            turned = leaf.rotate(degrees, Image.Resampling.BICUBIC, fillcolor=PAPER)
-            sheet.paste(turned, (place * SIDE, 10))
-        sheet.save(folder / "sheet.png")
-        found = list(apis.predict(model, folder / "sheet.png", by="leaf"))
-
-    figure = Figure(figsize=(10, 10 * sheet.height / sheet.width))
-    axes = figure.add_axes((0, 0, 1, 1))
-    axes.imshow(sheet)
-    axes.axis("off")
-    for item in found:
-        assert item.box is not None
-        left, top, right, bottom = item.box
-        axes.add_patch(Rectangle((left, top), right - left, bottom - top, fill=False, color=MARK))
-        name = f"{item.labels[0].replace('_', ' ')}, {item.probabilities[0]:.0%}"
-        axes.text((left + right) / 2, SIDE + 30, name, color=MARK, size=13, ha="center")
-        print(name)
-    figure.savefig(out, dpi=110)
+        sheet = draw_sheet(sorted(folder.glob(f"test/{SHOWN}/*")), folder / "sheet.png")
+        addresses: queue.Queue[str] = queue.Queue()
+        options = {"port": 0, "ready": addresses.put, "examples": folder / "train"}
+        threading.Thread(target=apis.serve, args=[model], kwargs=options, daemon=True).start()
+        photograph(addresses.get(timeout=300), sheet, out)
+    print(f"The picture is {out}")
 
 
 if __name__ == "__main__":

@@ -81,7 +81,7 @@ def auditing(folder: Path, classes: int) -> Work:
         suspects = collection.suspects(features, found)
         pairs = collection.look_alikes(features, found, similarities)
         collection.principal_components(features)
-        values = (similarities, True, 0.1, scores, None, suspects, pairs)
+        values = (similarities, True, scores, suspects, pairs)
         (folder / "audit.html").write_text(
             render_audit(catalog, features.classes, *values), "utf-8"
         )

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from browsing import chromium, page  # noqa: F401
 from hypothesis import settings
 from support import ROOT, SWIN, VIT, small_cut_outs, start, write_config
 from warm import remember_zoo_paths

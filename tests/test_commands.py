@@ -166,7 +166,7 @@ def test_names_stay_text_in_a_table_a_page_and_a_figure(gaeor, gaeor_run, leaves
     gaeor("report", model, data, "--out", tmp_path / "r.html")
     page = Page(tmp_path / "r.html")
     assert set(names) <= set(page.text) and page.links
-    assert all(link.startswith(("data:image/jpeg", "data:text/csv")) for link in page.links)
+    assert all(link.startswith(("data:image/jpeg", "data:,", "#")) for link in page.links)
     gaeor("explain", model, data / "test" / names[2] / "4.png", "--out", tmp_path)
 
 
@@ -177,7 +177,8 @@ def test_the_report_has_the_runs_score(any_run, leaves, tmp_path):
     )
     page = Page(tmp_path / "r.html")
     assert f"{any_run['top1']:.1f}%" in page.text
-    assert page.tags.count("tr") == 4 + 10 and "circle" in page.tags
+    assert "circle" in page.tags
+    assert (tmp_path / "r.html").read_text().partition('id="photos"')[2].count("<tr") == 1 + 9
 
 
 def test_explain_draws_each_image_under_its_own_name(any_run, leaves, tmp_path):

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 from typing_extensions import Unpack
 
 from gaeor_mm.collection import audit as auditing
@@ -121,7 +120,8 @@ def audit(
     suspects = auditing.suspects(gallery, head)
     look_alikes = auditing.look_alikes(gallery, head, similarities)
     audited = Audit(scores, None, suspects, look_alikes, page)
-    if leaves and (ground := auditing.background_of(extractor, gallery)):
+    ground = auditing.background_of(extractor, gallery) if leaves else None
+    if ground:
         audited = Audit(scores, ground.top1, suspects, look_alikes, page, *ground[1:])
 
     rows = (
@@ -139,7 +139,6 @@ def audit(
         write_table(folder / "measures.csv", *class_measures(catalog.samples, dpi))
     else:
         (folder / "measures.csv").unlink(missing_ok=True)  # It would be of an earlier audit.
-    usual = float(np.median(head.held.own)) if len(head.held.own) else None
-    text = render_audit(catalog, gallery.classes, similarities, leaves, usual, *audited[:4])
-    write_text(page, text)
+    found = (scores, suspects, look_alikes, ground, findings.problems)
+    write_text(page, render_audit(catalog, gallery.classes, similarities, leaves, *found))
     return audited

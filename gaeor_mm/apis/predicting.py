@@ -107,7 +107,7 @@ def write_predictions(predictions: Iterable[Prediction], out: PathLike) -> int:
     if out.suffix.lower() == ".html":
         from gaeor_mm.pages.picture_sheet import render_sheet
 
-        write_text(out, render_sheet("predictions.html", "Predictions", counted()))
+        write_text(out, render_sheet(counted()))
     else:
         write_table(out, *as_table(counted()))
     return answered

@@ -85,6 +85,5 @@ def report(
     scores["cross_validated"] = not fresh
     if card.unfamiliar_below is not None:
         scores["unfamiliar"] = sum(item.unfamiliar for _, item in scored)
-    title = f"{name_of(model)} on {whole.source.resolve().name}"
-    write_text(out, render_report(title, card, scored, whole, scores))
+    write_text(out, render_report(name_of(model), card, scored, whole, scores, findings.problems))
     return scores

@@ -7,6 +7,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from gaeor_mm import apis
 from gaeor_mm.cli.arguments import CHOICES, add_command, choices
@@ -87,8 +88,15 @@ def explain(args: argparse.Namespace) -> int:
 def serve(args: argparse.Namespace) -> None:
     def announce(address: str) -> None:
         print(f"Open {address} in a browser. Ctrl-C stops it.", flush=True)
+        has_secret = urlsplit(address).path != "/"
+        if has_secret and sys.stdout.isatty():
+            import segno
 
-    apis.serve(args.model, args.host, args.port, args.device, announce)
+            print("Or point a phone's camera at this. Whoever has the address can use the page.")
+            segno.make_qr(address).terminal(compact=True)
+
+    options = args.host, args.port, args.device, announce, args.examples
+    apis.serve(args.model, *options, **choices(args))
 
 
 def export(args: argparse.Namespace) -> None:
@@ -119,8 +127,9 @@ def add_commands(commands: Commands) -> None:
     own = add_command(commands, explain, "draw what the model looked at", *images)
     own("--out", required=True, metavar="DIR")
 
-    own = add_command(commands, serve, "a local page that predicts", "model", "--device")
-    own("--host", default="127.0.0.1", help="0.0.0.0 lets in anyone on your network")
+    own = add_command(commands, serve, "a page that names photos", "model", "--device", *CHOICES)
+    own("--examples", metavar="DATA", help="show known leaves from these class folders or table")
+    own("--host", default="127.0.0.1", help="0.0.0.0 opens it to your network, under a secret")
     own("--port", type=int, default=7860)
 
     own = add_command(commands, export, "convert a model to ONNX", "model")

@@ -1,52 +1,91 @@
 """What our self-contained HTML pages share. Everything from the user is escaped."""
 
-import base64
-import io
+import re
+from collections.abc import Sequence
 from functools import cache
+from importlib.resources import files
+from typing import Literal, NamedTuple
 
-import numpy as np
 from jinja2 import Environment, PackageLoader
-from PIL import Image
+from markupsafe import Markup
 
-from gaeor_mm.errors import InputError
-from gaeor_mm.scans.images import opened
-from gaeor_mm.scans.preprocess import Preprocess
+from gaeor_mm.scans.tables import Cell
 from gaeor_mm.utils.outputs import IsOurs, holding
+
+
+class Words(NamedTuple):
+    """What a page calls a class: a model of whole images may be of anything."""
+
+    leaves: bool
+    kind: str
+    kinds: str
+
+    @classmethod
+    def of(cls, leaves: bool) -> "Words":
+        return cls(True, "cultivar", "cultivars") if leaves else cls(False, "class", "classes")
+
+
+class Row(NamedTuple):
+    """A row of a table on a page."""
+
+    cells: Sequence[Cell]
+    tags: Sequence[str] = ()  # the filters that keep it
+    tone: str = ""  # "bad" or "care" makes it stand out
+
+
+class Table(NamedTuple):
+    """A table that a page's reader can search, filter, sort and download."""
+
+    columns: dict[str, Literal["name", "word", "number", "range"]]  # A word takes the row's tone.
+    rows: list[Row]
+
+    def count_of(self, tag: str) -> int:
+        """Return how many rows a filter keeps."""
+        return sum(tag in row.tags for row in self.rows)
+
+
+def percent(share: float) -> str:
+    """Return a share as a whole percentage, which rounding never turns into a certainty."""
+    if 0 < share < 0.005:
+        return "<1%"
+    if 0.995 <= share < 1:
+        return ">99%"
+    return f"{share:.0%}"
+
+
+def sentence(note: str) -> str:
+    """Return a note as a sentence. One that starts with a file's or a class's name keeps it."""
+    first = note.partition(" ")[0]
+    start = note[:1].upper() if first.isalpha() else note[:1]
+    return start + note[1:] + ("" if note.endswith((".", "?")) else ".")
+
+
+def wrappable(name: object) -> Markup:
+    """Return a name that may wrap after a slash or an underscore, as others do at a space."""
+    return Markup("<wbr>").join(re.split(r"(?<=[_/])(?=\w)", str(name)))
+
+
+@cache
+def source(name: str) -> Markup:
+    """Return a script or style sheet of this package, to stand in a page as it is."""
+    return Markup(files("gaeor_mm.pages").joinpath(name).read_text("utf-8"))
 
 
 @cache
 def _templates() -> Environment:
     loader = PackageLoader("gaeor_mm.pages")
-    return Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    templates = Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    templates.filters.update(percent=percent, sentence=sentence, number="{:,}".format)
+    templates.filters.update(wrappable=wrappable)
+    templates.globals.update(source=source)
+    return templates
 
 
 def render(command: str, template: str, **values: object) -> str:
+    """Return a template filled with values, as a page or a part of one that ``command`` makes."""
     return _templates().get_template(template).render(command=command, **values)
 
 
 def page_of(command: str) -> IsOurs:
+    """Return a test that knows the pages that a command wrote."""
     return holding(f'<meta name="generator" content="gaeor {command}">')
-
-
-def embedded(content: bytes, kind: str) -> str:
-    """A link that holds the file itself."""
-    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
-
-
-def thumbnail(pixels: np.ndarray, side: int = 224) -> str:
-    image, encoded = Image.fromarray(pixels.astype(np.uint8)), io.BytesIO()
-    image.thumbnail((side, side))
-    image.save(encoded, "JPEG", quality=80)
-    return embedded(encoded.getvalue(), "image/jpeg")
-
-
-def thumbnail_of(path: str, leaves: bool, side: int = 224) -> str | None:
-    """A file's first cut-out or, for a model of whole images or with no leaf, all of it."""
-    try:
-        with opened(path, at_least=4 * side) as image:
-            if leaves and (views := Preprocess(side, leaves=True).of_image(image)):
-                return thumbnail(views[0].pixels, side)
-            image.thumbnail((side, side))
-            return thumbnail(np.asarray(image), side)
-    except InputError:
-        return None  # Only an example from outside the scored split can be unreadable here.

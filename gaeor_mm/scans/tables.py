@@ -127,13 +127,6 @@ def _write_text(scratch: Path, header: Sequence[str], rows: Iterable[Row], delim
             shutil.copyfileobj(draft, file)
 
 
-def csv_bytes(header: Sequence[str], rows: Iterable[Row]) -> bytes:
-    """A table for a page to offer as a download."""
-    text = io.StringIO(newline="")
-    _write_rows(text, header, rows, ",")
-    return text.getvalue().encode("utf-8" if text.getvalue().isascii() else "utf-8-sig", "replace")
-
-
 def _write_workbook(scratch: Path, header: Sequence[str], rows: Iterable[Row]) -> None:
     from xlsxwriter import Workbook
     from xlsxwriter.exceptions import FileCreateError
