@@ -114,7 +114,7 @@ class SDANeck(BaseModule):
         self.fwhm = fwhm
         self.detached = detached
         self.prior = prior
-        # It starts at random, as training doesn't leave the identity once it is there.
+        # It starts at random. From zero, training leaves the warp at the identity.
         self.generator = nn.Conv2d(in_channels, 1, 1) if feedback == "learned" else None
 
     @full_precision
