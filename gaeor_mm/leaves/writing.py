@@ -164,12 +164,12 @@ def find_writing(things: Sequence[Thing]) -> set[Thing]:
     writing = set(words)
     for number in np.flatnonzero(likeness).tolist():
         letter = things[number]
-        if letter.is_plant_coloured and letter.breadth > max(letter.scene.region.shape) / 25:
+        if letter.is_plant_coloured and letter.breadth > max(letter.scene.region.shape) / 20:
             continue
         line = _with_its_line(number, things, boxes)
         areas = [things[n].area for n in line]
         share = np.average(likeness[list(line)], weights=areas)
-        least_share, least_sum = (0.5, 2) if letter.is_plant_coloured else (0.25, 1)
+        least_share, least_sum = (0.3, 2) if letter.is_plant_coloured else (0.25, 1)
         is_enough = share > least_share and likeness[list(line)].sum() >= least_sum
         if is_enough and not _are_of_one_shape([things[n] for n in line]):
             writing |= line
