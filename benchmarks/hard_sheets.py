@@ -114,7 +114,9 @@ class _Canvas:
 
     def blend(self, left: int, top: int, share: np.ndarray, colour: np.ndarray | tuple) -> None:
         window = self.pixels[top : top + share.shape[0], left : left + share.shape[1]]
-        window[:] = (window + share[..., None] * (np.float32(colour) - window)).clip(0, 255)
+        window[:] = (window + share[..., None] * (np.asarray(colour, np.float32) - window)).clip(
+            0, 255
+        )
 
     def place(self, points: np.ndarray, gap: int, turn: bool = True) -> np.ndarray | None:
         """Return the outline moved to a free place, at least ``gap`` from all else, if any."""
@@ -136,7 +138,7 @@ class _Canvas:
         left, top, share = _coverage(points, 0)
         blotches = self.rng.normal(1, mottle, (6, 6)).astype(np.float32)
         blotches = cv2.resize(blotches, share.shape[::-1], interpolation=cv2.INTER_CUBIC)
-        self.blend(left, top, share, blotches[..., None] * np.float32(colour))
+        self.blend(left, top, share, blotches[..., None] * np.asarray(colour, np.float32))
         return Mask(left, top, share > 0.5)
 
     def shade(self, points: np.ndarray, offset: complex, blur: float, depth: float) -> None:

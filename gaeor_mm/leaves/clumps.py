@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
@@ -112,7 +113,7 @@ def _at_seams(thing: Thing, usual: _Usual) -> list[Patch] | None:
     return None
 
 
-def _lie_apart(whole: Patch, blades: list[Patch], usual: _Usual | None) -> bool:
+def _lie_apart(whole: Patch, blades: Sequence[Patch], usual: _Usual | None) -> bool:
     """Whether the blades are leaves that touch, and not the lobes or leaflets of one."""
     smallest = min(blade.area for blade in blades)
     if usual:  # They are like the other leaves, and too large or too indented for one.

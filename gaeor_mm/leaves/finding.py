@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -12,7 +12,7 @@ from gaeor_mm.leaves.judging import CLUMP, WRITING, Verdicts, judge
 from gaeor_mm.leaves.objects import MOST_LEAVES, TooManyError, find_things, strong_things
 from gaeor_mm.leaves.papers import as_paper, holds_specimens
 from gaeor_mm.leaves.scene import Scene, Thing
-from gaeor_mm.leaves.shapes import Patch
+from gaeor_mm.leaves.shapes import AnyPatch, Patch
 
 WORKING_SIDE = 640  # pixels: the first look is at a copy of at most this size
 _LEAST_SIDE = 8  # pixels
@@ -20,7 +20,6 @@ _LEAST_WIDTH = 7  # pixels across a specimen, on average; thinner ones get a clo
 _CLUMP_RADIUS = 14  # pixels, at which the seams between touching seeds show
 _LETTER = 12  # pixels across a letter, at which its strokes show
 _MOST_PIXELS = 5_000_000  # of the copy for a closer look
-_P = TypeVar("_P", bound=Patch)
 
 
 class Picture(NamedTuple):
@@ -128,8 +127,8 @@ def _fitting_factor(look: _Look, factor: int, full_size: tuple[int, int]) -> int
     return min(wanted, factor)
 
 
-def _in_reading_order(found: list[_P]) -> list[_P]:
-    rows: list[list[_P]] = []
+def _in_reading_order(found: list[AnyPatch]) -> list[AnyPatch]:
+    rows: list[list[AnyPatch]] = []
     for patch in sorted(found, key=lambda patch: patch.centre[::-1]):
         if rows and patch.centre[1] < rows[-1][0].window[0].stop:
             rows[-1].append(patch)

@@ -66,6 +66,6 @@ def find_fringes(things: Sequence[Thing]) -> set[Thing]:
             window, mask = thing.padded(4, thing.scene.region.shape)
             around = cv2.dilate(mask, disc(4))
             casters = np.flatnonzero((gaps(box, boxes) < 4) & lighter & (areas > 1.5 * thing.area))
-            if any((around & things[n].seen_in(window)).any() for n in casters):
+            if any((around & things[n].seen_in(window)).any() for n in casters.tolist()):
                 fringes.add(thing)
     return fringes

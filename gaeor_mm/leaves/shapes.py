@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -160,6 +161,9 @@ class Patch:
         return patches(mask, least_area, (self.left, self.top))
 
 
+AnyPatch = TypeVar("AnyPatch", bound=Patch)
+
+
 def patches(mask: np.ndarray, least_area: int, origin: tuple[int, int] = (0, 0)) -> list[Patch]:
     """Return the connected parts of a mask, whose top left corner lies at ``origin``."""
     return filled_outlines(outlines_of(mask), least_area, origin)
@@ -195,9 +199,9 @@ def gaps(box: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     return np.maximum(across, down)
 
 
-def overlapping(wholes: Sequence[Patch], parts: Sequence[Patch]) -> Iterator[list[Patch]]:
+def overlapping(wholes: Sequence[Patch], parts: Sequence[AnyPatch]) -> Iterator[list[AnyPatch]]:
     """Yield, for each of ``wholes``, the ``parts`` that share a pixel with it."""
     boxes = boxes_of(parts)
     for whole, box in zip(wholes, boxes_of(wholes).T):
-        near = np.flatnonzero(gaps(box, boxes) < 0)
+        near = np.flatnonzero(gaps(box, boxes) < 0).tolist()
         yield [parts[n] for n in near if parts[n].overlap(whole)]

@@ -102,7 +102,9 @@ def find_codes(things: Sequence[Thing], side: int) -> set[Thing]:
     grey = [thing for thing in things if thing.length < side / 3 and thing.is_grey]
     marks: set[Thing] = set()
     for group in _groups(grey, [side / 100] * len(grey)):
-        points = np.concatenate([mark.outline + np.int32((mark.left, mark.top)) for mark in group])
+        points = np.concatenate(
+            [mark.outline + np.array((mark.left, mark.top), np.int32) for mark in group]
+        )
         _, sides, _ = cv2.minAreaRect(points)
         is_square = cv2.contourArea(cv2.convexHull(points)) > 0.92 * sides[0] * sides[1]
         areas = [mark.area for mark in group]
