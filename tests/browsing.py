@@ -30,7 +30,8 @@ def program(name):
 def chromium():
     path = program("chromium")
     with sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
+        flags = ["--disable-gpu", "--disable-software-rasterizer", "--renderer-process-limit=1"]
+        yield driver.chromium.launch(executable_path=path, args=[*flags, "--disable-quic"])
 
 
 @pytest.fixture
@@ -42,7 +43,7 @@ def page(chromium):
         if not request.url.startswith(("file:", "data:", "blob:", "http://127.0.0.1:")):
             faults.append(request.url)
 
-    with chromium.new_context() as context:
+    with chromium.new_context(viewport={"width": 1100, "height": 500}) as context:
         context.set_default_timeout(60_000)
         context.on("weberror", lambda error: faults.append(error.error))
         context.on("request", check)
@@ -53,7 +54,7 @@ def page(chromium):
 def downloaded(listing, kind, folder):
     """Click a listing's "CSV" or "Workbook", and return the file."""
     with listing.page.expect_download() as waiting:
-        listing.get_by_role("button", name=kind, exact=True).click()
+        listing.locator(f".downloads :text-is('{kind}')").dispatch_event("click")
     path = folder / waiting.value.suggested_filename
     waiting.value.save_as(path)
     return path

@@ -109,7 +109,14 @@ def test_answers_add_up_and_survive_everything(page, server, model, collection, 
     page.wait_for_selector("#work:has-text('Looking at 6.png (0 of 2 answered)')")
     server.may_answer.set()
     page.wait_for_selector("#work", state="hidden")
-    expected = ["<b>dropped.png", "6.png", "5.png", "=bad.png"]
+    server.may_answer.clear()
+    with page.expect_request("**/answers"):
+        send(page, first, wait=False)  # again, which takes the place of its first answer
+    page.reload()
+    page.wait_for_selector("#work:has-text('Looking at 5.png')")
+    server.may_answer.set()
+    page.wait_for_selector("#work", state="hidden")
+    expected = ["5.png", "<b>dropped.png", "6.png", "=bad.png"]
     assert titles(page, 4) == expected
 
     page.evaluate("navigator.serviceWorker.ready.then(() => {})")
@@ -119,12 +126,15 @@ def test_answers_add_up_and_survive_everything(page, server, model, collection, 
     page.goto("data:text/html,elsewhere")
     page.go_back()
     assert titles(page, 4) == expected
+    page.go_back()
+    page.go_forward()
+    assert titles(page, 4) == expected
     send(page, collection / "test/cultivar_03/7.png", wait=False)
     page.wait_for_selector('#work:has-text("can\'t be reached")')
     rows = downloaded_rows(page.locator("#answers"), tmp_path)
     assert [row["row"] for row in rows] == ["waiting", "answer", "answer", "answer", "failed"]
     assert rows[-1]["path"] == "'=bad.png" and "is not a JPEG" in rows[-1]["error"]
-    for row, item in zip(rows[1:], apis.predict(model, [third, second, first])):
+    for row, item in zip(rows[1:], apis.predict(model, [first, third, second])):
         assert (row["label"], row["trust"]) == (item.labels[0], item.trust)
         assert float(row["probability"]) == pytest.approx(item.probabilities[0], abs=1e-4)
 
@@ -238,6 +248,35 @@ def test_bad_requests_are_refused_and_old_photos_forgotten(model, monkeypatch):
         assert client.get(address).status_code == 404
     assert client.get("/", headers={"Host": "other.test"}).status_code == 403
     assert client.get("/", headers={"Host": "[::1]:7860"}).status_code == 200
+
+
+def answer_html(client, file, claim=""):
+    content = file.read_bytes()
+    key = client.put(f"/uploads/a/0/{len(content)}", data=content).json["key"]
+    question = {"plant": "", "claim": claim, "photos": [[key, f"C:\\secret\\{file.name}"]]}
+    return client.post("/answers", json=question).json["html"]
+
+
+def test_the_network_sees_a_photo_once(model, collection, monkeypatch):
+    calls = []
+    network = model.network
+    monkeypatch.setattr(model, "network", lambda pixels: calls.append(1) or network(pixels))
+    client = make_app(model, "tiny").test_client()
+    for claim in ("", "cultivar_01", "unheard of"):
+        text = answer_html(client, collection / "test/cultivar_01/5.png", claim)
+    assert len(calls) == 1 and "Unsure" in text and "secret" not in text
+
+
+def test_a_model_of_whole_images_speaks_of_no_leaf(gaeor_run, leaves):
+    trained = apis.open_model(gaeor_run["model"])
+    known = Known(read_catalog(leaves), trained.card)
+    client = make_app(trained, "tiny", known, "s3cret").test_client()
+    assert "<h1>Which class is this?</h1>" in client.get("/s3cret/").text
+    client = make_app(trained, "tiny", known).test_client()
+    text = answer_html(client, leaves / "test/cultivar_01/4.png")
+    assert "Trust unknown" in text and "leaf" not in text.lower()
+    sources = re.findall(r'src="([^"]+)"', text)
+    assert [client.get(f"/{own}").mimetype for own in sources] == ["image/jpeg"] * 4
 
 
 def test_examples_must_be_of_the_models_classes(model, collection):

@@ -27,8 +27,8 @@ def reachable_hosts(listening: str) -> list[str]:
         return [listening]
     family = socket.AF_INET if address.version == 4 else socket.AF_INET6
     running = [name for name, status in psutil.net_if_stats().items() if status.isup]
-    real = []
-    virtual = []
+    real: list[str] = []
+    virtual: list[str] = []
     for name, owns in psutil.net_if_addrs().items():
         for own in (ipaddress.ip_address(own.address) for own in owns if own.family == family):
             if name in running and not (own.is_loopback or own.is_link_local):
@@ -67,7 +67,7 @@ def serve(
         raise InputError(NEEDS_EXTRA) from error
     catalog = None if examples is None else read_catalog(examples, choices)
     predictor = apis.open_model(model, device)
-    known = catalog and Known(catalog, predictor.card)
+    known = None if catalog is None else Known(catalog, predictor.card)
     secret = None if is_loopback(host) else secrets.token_urlsafe(16)
     app = make_app(predictor, name_of(model), known, secret)
     # Waitress would write a large request or response, and so a photo, to a temporary file.
