@@ -3,8 +3,10 @@
 import re
 import sys
 from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from gaeor_mm.scans.tables import csv_bytes
+from gaeor_mm.scans.tables import write_table
 
 FORMATS = ("markdown", "csv", "latex")
 _LATEX = {
@@ -35,7 +37,9 @@ def latex(rows: Sequence[Sequence[object]]) -> str:
 def print_table(rows: Sequence[Sequence[object]], form: str = "markdown") -> None:
     """The first row is the header."""
     if form == "csv":
-        text = csv_bytes([str(name) for name in rows[0]], rows[1:]).decode("utf-8-sig")
-        sys.stdout.write(text.replace("\r\n", "\n"))
+        with TemporaryDirectory() as folder:
+            path = Path(folder, "table.csv")
+            write_table(path, [str(name) for name in rows[0]], rows[1:])
+            sys.stdout.write(path.read_text("utf-8-sig"))
     else:
         sys.stdout.write(latex(rows) if form == "latex" else markdown(rows))
