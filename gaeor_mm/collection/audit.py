@@ -19,7 +19,7 @@ from gaeor_mm.scans.catalog import Sample
 from gaeor_mm.scans.sheets import background
 
 _NEIGHBOURS = 5  # of each class, among which look-alikes are listed
-_STRONG_ODDS = 10  # of an image under any wrong label, against its given one
+_STRONG_ODDS = 2  # of an image under any wrong label, against its given one
 COMPONENTS = 128
 
 

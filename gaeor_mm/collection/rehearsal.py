@@ -119,7 +119,11 @@ def _with_trust(
 def spread(classes: Sequence[np.ndarray]) -> float:
     """Return the standard deviation of values about the means of their classes."""
     squares = sum(float(np.square(values - values.mean()).sum()) for values in classes)
-    return (squares / max(1, sum(len(values) - 1 for values in classes))) ** 0.5
+    within = (squares / max(1, sum(len(values) - 1 for values in classes))) ** 0.5
+    if np.median([len(values) for values in classes]) > 2:
+        return within
+    # Two leaves that are held out against each other get much the same value, which hides it.
+    return max(within, 0.6 * float(np.concatenate(classes).std()))
 
 
 def rehearse(gallery: Gallery, found: Validation, stated: np.ndarray) -> Criteria:
