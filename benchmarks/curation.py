@@ -29,10 +29,12 @@ SIZES = {1: "one leaf", 3: "three"}
 
 
 def lots(test: Gallery, size: int) -> Iterator[tuple[np.ndarray, str]]:
-    """Yield the rows of each ``size`` test leaves of a class, with its name."""
-    labels = test.labels[test.images].numpy()
-    for label, name in enumerate(test.classes):
-        rows = np.flatnonzero(labels == label)
+    """Yield the rows of each ``size`` test leaves of a class, of one plant if that is known."""
+    members = defaultdict(list)
+    for row, image in enumerate(test.images.tolist()):
+        members[test.samples[image].label, test.samples[image].group].append(row)
+    for (name, _), own in members.items():
+        rows = np.array(own)
         for start in range(0, len(rows) - size + 1, size):
             yield rows[start : start + size], name
 

@@ -77,9 +77,7 @@ def test_out_of_fold_rows_are_what_predicting_with_each_folds_fit_says(classes, 
     monkeypatch.setattr("gaeor_mm.collection.validation.best_shares", lambda _: shares)
     found = Head().fit(features)
     calibration = found.calibration
-    floor = calibration.scale * np.quantile(
-        np.maximum(found.held.own, found.held.rivals[:, 0]), 0.05
-    )
+    floor = calibration.scale * np.quantile(np.maximum(*cross_validate(features).leaves[1:]), 0.05)
     fold_of = torch.arange(3 * classes) % 3
     if classes == 6:  # A small set holds out a third of the classes at a time.
         fold_of = 3 * fold_of + features.labels % 3
@@ -147,7 +145,7 @@ def test_calibration_recovers_the_true_scale_and_covers_nine_in_ten():
     labels = torch.distributions.Categorical(logits=12 * cosines).sample()
     held = held_out(cosines[:4000], labels[:4000])
     assert best_scale(held, 6) == pytest.approx(12, rel=0.12)
-    found = calibrate(held, 6)
+    found = calibrate(held, 6, np.quantile(held.top, 0.05))
     assert np.allclose(np.column_stack(stated(held, 6, found.scale, found.stranger)).sum(axis=1), 1)
     answers = (
         answer(Outputs(found.scale * row[None], np.ones((1, 1))), found, None)

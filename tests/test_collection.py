@@ -90,6 +90,12 @@ def test_no_output_drops_pictures_that_the_inputs_lack(gaeor, fit, season, tmp_p
     assert Path(fit(first, "m")).read_bytes() != before[1]
 
 
+def test_a_fine_tuned_base_does_not_hold_its_pictures_vectors(fit, leaves, season):
+    fit(leaves / "train", "m")
+    with pytest.raises(InputError, match="would lose 9"):
+        fit(season("other", "train/*[12]/*"), "m")
+
+
 def test_a_fit_of_format_1_is_not_replaced_from_other_pictures(fit, season, tmp_path):
     shutil.copy(ROOT / "tests/fixtures/format1/fit.safetensors", tmp_path / "m")
     with pytest.raises(InputError, match="would lose"):

@@ -18,6 +18,7 @@ from gaeor_mm.collection.head import Head
 from gaeor_mm.collection.relighting import relit
 from gaeor_mm.collection.verdicts import Judge, _chance_of
 from gaeor_mm.leaves.leaf import mask_of
+from gaeor_mm.leaves.quality import fault_of, least_quality
 from gaeor_mm.scans.catalog import Sample
 from gaeor_mm.scans.fingerprints import PRINT, from_whole_prints
 from gaeor_mm.scans.preprocess import Preprocess
@@ -35,9 +36,12 @@ def grown(means, each, noise=0.9):
     return means[:, None] + noise * torch.randn(len(means), each, WIDTH)
 
 
-def gallery_of(leaves):
+def gallery_of(leaves, a_plant=1):
     classes, each = leaves.shape[:2]
-    samples = [Sample(f"{n:05}", f"{n // each:03}") for n in range(classes * each)]
+    samples = [
+        Sample(f"{n:05}", f"{n // each:03}", group=str(1 + n // a_plant))
+        for n in range(classes * each)
+    ]
     prints = from_whole_prints(50 * torch.randn(len(samples), PRINT).numpy())
     vectors = leaves.flatten(0, 1).half()
     return Gallery.of_vectors(vectors, torch.arange(len(samples)), [WIDTH], samples, prints)
@@ -72,6 +76,42 @@ def test_few_strangers_match_and_true_names_do_as_foretold(world, leaves):
     confirmed = np.mean([model.share("match", grown(known, leaves), True) for _ in range(3)])
     assert confirmed > 0.5
     assert confirmed == pytest.approx(model.head.criteria.confirmed_from(leaves), abs=0.12)
+
+
+@pytest.mark.parametrize("a_plant", [1, 3])
+def test_leaves_of_one_plant_and_copies_let_no_more_strangers_through(a_plant):
+    def plants(means, count, each):
+        return grown(grown(means, count, 0.7).flatten(0, 1), each, 0.6).view(len(means), -1, WIDTH)
+
+    means = cultivars(600)
+    model = Model(gallery_of(plants(means[:100], 3, a_plant), a_plant))
+    assert model.share("match", plants(means[100:], 1, 3)) < 0.08
+    copies = plants(means[100:], 1, 1).repeat(1, 3, 1)
+    assert model.share("match", copies) == model.share("match", copies[:, :1]) < 0.1
+
+
+@pytest.mark.parametrize("size", [8, 40])
+def test_one_plain_off_type_is_not_lost_in_a_large_lot(world, size):
+    model, known, _ = world
+    lots = grown(known, size)
+    lots[:, 0] = lots[:, 0].roll(1, dims=0)
+    assert model.share("mixed", lots, True) > 0.9
+
+
+def test_a_rare_dark_class_is_not_poor():
+    labels = np.arange(120) // 3
+    qualities = np.where(labels[:, None] == 7, [288, 55, 0.5, 0.6], [288, 130, 0.5, 0.6])
+    least = least_quality(qualities, labels)
+    assert not fault_of(qualities[21:22], least) and fault_of(qualities[:1] * [1, 0.2, 1, 1], least)
+
+
+def test_a_collection_says_what_it_lacks_to_confirm_a_name():
+    two = gallery_of(grown(cultivars(2), 9))
+    assert "three classes to try" in Head().fit(two).criteria.lack
+    tuned = replace(gallery_of(grown(cultivars(30), 4)), tuned=np.arange(120) % 4 == 0)
+    assert "base never saw" in Head().fit(tuned).criteria.lack
+    single = gallery_of(grown(cultivars(30), 2)).select([0, 1, *range(2, 60, 2)])
+    assert "more leaves" in Head().fit(single).criteria.lack
 
 
 def test_a_collection_that_tells_little_apart_confirms_nothing():
@@ -227,3 +267,5 @@ def test_a_file_of_format_2_gets_the_verdicts_and_trust(tmp_path):
     assert "This collection" in apis.info(folder / "fit.safetensors").rates[0]
     (item,) = apis.predict(folder / "fit.safetensors", folder / "sheet.png")
     assert item.trust in ("high", "medium", "low") and not item.poor
+    exported = apis.export(folder / "fit.safetensors", tmp_path / "m.onnx")["model"]
+    assert apis.info(exported).rates == apis.info(folder / "fit.safetensors").rates

@@ -113,6 +113,7 @@ def audit(
     as_read, passed_over = extract(extractor, findings, catalog.samples, relight=False)
     _, gallery, head = Collection.fit(extractor, as_read)
     notes = [*findings.problems, *findings.notes, *decided, *passed_over, *head.fold_notes]
+    notes.append("an audit learns no relit copies, so its score may differ a little from fit's")
     scored = cross_validated(gallery.samples, head.out_of_fold)
     scores = result(scored, gallery.classes, catalog, notes)
     scores["cross_validated"] = True

@@ -87,28 +87,23 @@ def _methods(card: ModelCard, classes: list[ClassInfo], scores: dict[str, float]
     source = f" with weights from {' and '.join(card.pretrained)}" if card.pretrained else ""
     views = card.model["views"]
     averaged = f", and averaged over {views} mirrored or turned views" if views > 1 else ""
+    units = "specimens" if card.within_sheets else "images"
+    relit = " and under a simulated change of light" if card.release else ""
     sentences = [
         f"{start}, from {sum(own.images or 0 for own in classes)} reference images.",
         seen,
         f"Features were taken from a {'fine-tuned' if tuned else 'frozen'} {network}{source}"
         f"{averaged}.",
-        "They were whitened by their shrunk covariance within classes, and an image was given "
-        "the class whose mean had the highest cosine similarity to it.",
+        f"They were whitened by their shrunk covariance within classes{relit}, and an image was "
+        "given the class whose mean had the highest cosine similarity to it.",
     ]
     if scores:
         sentences.append(
-            f"In cross-validation on {scores['images']:.0f} images, the first choice was right for "
-            f"{scores['top1']:.1f}% (95% Wilson interval {scores['top1_low']:.1f} to "
+            f"In cross-validation on {scores['images']:.0f} {units}, the first choice was right "
+            f"for {scores['top1']:.1f}% (95% Wilson interval {scores['top1_low']:.1f} to "
             f"{scores['top1_high']:.1f})."
         )
-    if any("within plants" in note for note in card.fold_notes):
-        sentences.append(
-            "Images were held out, but not whole plants, as most classes had only one."
-        )
-    if any("within sheets" in note for note in card.fold_notes):
-        sentences.append(
-            "That score counts single specimens, held out from each class's one image."
-        )
+    sentences += [f"{note[0].upper()}{note[1:]}." for note in card.fold_notes]
     if card.calibration:
         sentences.append("The probabilities were calibrated on the same folds.")
     return " ".join(sentences)

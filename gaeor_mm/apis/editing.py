@@ -101,7 +101,7 @@ def edit(
     gallery, on_renamed = corrections.renamed(gallery, pairs)
     gallery, on_emptied = corrections.fit_to_learn(gallery, before)
     notes += images.notes + on_pictures + on_removed + on_renamed + on_emptied
-    require_no_edit_lost(out, stored.card, gallery)
+    require_no_edit_lost(out, stored.path, gallery)
 
     read = Catalog(Path(model), [], read_as=catalog.read_as if catalog else "")
     return save_and_score(Collection.fit(extractor, gallery), "edit", out, read, notes)

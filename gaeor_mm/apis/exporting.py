@@ -6,6 +6,7 @@ import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, TypedDict
 
 import numpy as np
@@ -15,6 +16,7 @@ from torch import Tensor, nn
 from gaeor_mm.errors import InputError
 from gaeor_mm.inference.in_onnx import NEEDS_EXTRA, OnnxPredictor, plain_preprocessing
 from gaeor_mm.inference.in_torch import TorchPredictor
+from gaeor_mm.inference.opening import open_model
 from gaeor_mm.inference.predictor import Predictor
 from gaeor_mm.scans.generated import cultivar_forms, draw_leaf
 from gaeor_mm.utils.files import PathLike, whole_file
@@ -111,7 +113,8 @@ def export(model: "PathLike | Model", out: PathLike, int8: bool = False) -> Expo
     except ImportError as error:
         raise InputError(NEEDS_EXTRA) from error
     predictor = TorchPredictor(model if isinstance(model, nn.Module) else load_model(model))
-    card = predictor.card
+    # A file of format 2 has no criteria, and the export has no gallery to work them out from.
+    card = replace(predictor.card, criteria=open_model(predictor.model).criteria)
     steps = plain_preprocessing(card)
     with whole_file(out) as scratch, _quietly():
         graph = _trace(predictor, steps["center_crop"])

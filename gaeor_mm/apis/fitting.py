@@ -108,7 +108,6 @@ def fit(
     gallery, passed_over = extract(extractor.to(device), findings, catalog.training)
     notes = [*findings.problems, *findings.notes, *decided, *passed_over]
     if earlier and (dropped := sorted(set(earlier.card.classes) - set(gallery.classes))):
-        notes.append(
-            f"dropped the base's other classes, which `gaeor add` would keep: {listing(dropped)}"
-        )
+        remedy = ", which `gaeor add` would keep" if earlier.card.is_collection else ""
+        notes.append(f"dropped the base's other classes{remedy}: {listing(dropped)}")
     return save_and_score(Collection.fit(extractor, gallery), "fit", out, catalog, notes)

@@ -72,10 +72,9 @@ def predict(
     if by == "group":
         _group_by_folder(catalog)
     predictor = open_model(model, device)
-    if by == "leaf" and not predictor.card.preprocess.leaves:
-        raise InputError("this model reads whole images; `gaeor fit` makes one that finds leaves")
-    predictor.batch_size = batch_size or predictor.batch_size
-    items = predictions(predictor, catalog, by, top_k)
+    if by == "leaf":
+        predictor.require_leaves()
+    items = predictions(predictor, catalog, by, top_k, batch_size)
     return Predictions(items, catalog.read_as, catalog.notes + limits_of(predictor.card))
 
 

@@ -67,15 +67,15 @@ def verify(
         raise InputError(f"verdicts are by leaf, image or group, not by {by!r}")
     if by == "group" and not any(sample.group for sample in samples):
         raise InputError(f"{data}: has no groups; give a table with a column of plants")
-    predictor = open_model(model, device)
+    predictor = open_model(model, device).calibrated()
     if predictor.judge is None:
         if predictor.card.is_collection:
-            remedy = "none of its leaves could be held out; fit it again, with more of each class"
+            remedy = "none of its leaves could be held out; add more of each class"
         else:
             remedy = "it is fine-tuned or of an earlier release; make one with `gaeor fit`"
         raise InputError(f"{name_of(model)}: has no calibration to verify by, as {remedy}")
-    if by == "leaf" and not predictor.card.preprocess.leaves:
-        raise InputError("this model reads whole images; `gaeor fit` makes one that finds leaves")
+    if by == "leaf":
+        predictor.require_leaves()
 
     members = places_by(by != "image" and s.group and (s.group, s.label) for s in samples)
     judged = judge_claims(predictor, samples, members, by == "leaf")
@@ -97,5 +97,6 @@ def verify(
         )
     if lacking := sum(item.trained_on and not item.held_out for item in verdicts):
         notes.append(f"{lacking} have learned pictures that could not be held out, and don't count")
-    notes += [note for note in predictor.card.fold_notes if "score is within" in note]
+    if predictor.card.within_sheets:
+        notes.append("the thresholds were set within sheets, so another plant or day may fail them")
     return Verdicts(verdicts, catalog.read_as, notes)

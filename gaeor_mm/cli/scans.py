@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from gaeor_mm import apis
 from gaeor_mm.cli.arguments import CHOICES, add_command, choices
-from gaeor_mm.cli.printing import print_failures, print_notes
+from gaeor_mm.cli.printing import print_failures, print_notes, print_table
 
 if TYPE_CHECKING:
     from gaeor_mm.cli.arguments import Commands
@@ -22,9 +22,7 @@ def check(args: argparse.Namespace) -> int:
     splits = [split for split, total in totals.items() if total]
     rows = [("Class", splits), *((name, [str(n[s]) for s in splits]) for name, n in counts.items())]
     rows.append((f"{len(counts)} classes", [str(totals[split]) for split in splits]))
-    width = max(len(name) for name, _ in rows)
-    for name, cells in rows:
-        print(name.ljust(width), *(f"{cell:>7}" for cell in cells))
+    print_table([[name, *cells] for name, cells in rows])
     print(f"Read {catalog.read_as}.")
     notes = list(findings.notes)
     if totals[catalog.scored_split]:

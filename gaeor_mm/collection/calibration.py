@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gaeor_mm.collection.validation import HeldOut, bin_sizes
+from gaeor_mm.collection.validation import HeldOut, HeldOutLeaves, bin_sizes
 from gaeor_mm.evaluation.answers import Calibration, probabilities
 
 UNCALIBRATED_SCALE = 20.0
@@ -77,17 +77,22 @@ def best_scale(held: HeldOut, classes: int) -> float:
     return math.exp(found.x)
 
 
-def unfamiliar_cosine(held: HeldOut) -> float:
-    """Return the top cosine that all but ``FALSE_ALARMS`` of the held-out images reach."""
-    return float(np.quantile(held.top, FALSE_ALARMS))
+def unfamiliar_cosine(leaves: HeldOutLeaves) -> float:
+    """Return the top cosine that all but ``FALSE_ALARMS`` of the held-out leaves reach."""
+    return float(np.quantile(np.maximum(leaves.own, leaves.rival), FALSE_ALARMS))
 
 
-def calibrate(held: HeldOut, classes: int) -> Calibration:
-    """Calibrate the fit to all the images. Without its own class, each stands for a stranger."""
+def calibrate(held: HeldOut, classes: int, floor: float) -> Calibration:
+    """Calibrate the fit to all the images. Without its own class, each stands for a stranger.
+
+    Args:
+        held: What cross-validation found.
+        classes: How many there are.
+        floor: The cosine above which "none of these" never comes first.
+    """
     from scipy.optimize import minimize
 
     known = _some(as_if_complete(held))
-    floor = unfamiliar_cosine(held)  # Above it, "none of these" never comes first.
     strangers = known._replace(own=np.full_like(known.own, -1e3))
 
     def settings(point: np.ndarray) -> tuple[float, float]:

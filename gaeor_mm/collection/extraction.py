@@ -1,6 +1,5 @@
 """An extractor at work on image files: on its device, in its precision, and from the cache."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -22,6 +21,7 @@ from gaeor_mm.scans.checks import Findings
 from gaeor_mm.scans.preprocess import NoLeafError, are_leaves_on_a_ground
 from gaeor_mm.utils import cache
 from gaeor_mm.utils.precision import half_precision, lowered
+from gaeor_mm.utils.receipts import content_hash
 from gaeor_mm.utils.threads import in_threads
 
 LARGE = 10_000_000  # parameters; a smaller backbone gains nothing from half precision or a cache
@@ -39,11 +39,8 @@ def finds_leaves(samples: Sequence[Sample], whole_image: bool | None) -> tuple[b
 
 
 def _file_hash(path: str) -> str | None:
-    found = hashlib.sha256()
-    with suppress(OSError), open(path, "rb") as file:
-        while chunk := file.read(2**20):
-            found.update(chunk)
-        return found.hexdigest()[:32]
+    with suppress(OSError):
+        return content_hash(path).decode()
     return None
 
 
@@ -63,11 +60,8 @@ class Extraction:
         self.dtype = half_precision(self.device.type) if self.large else None
         self.network = lowered(extractor, self.dtype) if self.dtype else extractor
         self.batch_size = BATCH
-        self.workers = None
         if self.device.type == "cuda":
             self.batch_size = GPU_VIEWS // extractor.spec.views
-        elif self.device.type == "cpu" and self.large:
-            self.workers = network_workers()
 
     @torch.inference_mode()
     def _on_device(self, pixels: np.ndarray) -> Tensor:
@@ -80,8 +74,8 @@ class Extraction:
 
     def vectors(self, pixels: np.ndarray) -> np.ndarray:
         """Return the (B, D) vectors of (B, H, W, 3) RGB leaves, each as it would be alone."""
-        if self.workers is not None:
-            return np.concatenate(list(self.workers.map(self._forward, pixels[:, None])))
+        if self.large and self.device.type == "cpu":
+            return np.concatenate(list(network_workers().map(self._forward, pixels[:, None])))
         # A GPU rounds by the batch's size, so a short one is filled up.
         missing = max(0, self.batch_size - len(pixels)) if self.large else 0
         return self._forward(np.concatenate([pixels, pixels[:1].repeat(missing, 0)]))[: len(pixels)]

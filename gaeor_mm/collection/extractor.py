@@ -18,7 +18,7 @@ from gaeor_mm.scans.batching import later_steps
 from gaeor_mm.scans.learned import Learned
 from gaeor_mm.scans.preprocess import Preprocess
 
-VERSION = 1  # Count up whenever the same cut-out and weights would give another vector.
+VERSION = 1  # Count up whenever decoding, relighting or pooling would give a file other vectors.
 _OPEN_MMLAB = ("mmpretrain", "mmcv", "mmengine")  # whose versions we pin
 # The eight ways to lay a leaf down, the plainest first: mirrored or not, and quarter turns.
 VIEWS = [(False, 0), (True, 0), (False, 2), (True, 2), (False, 1), (True, 1), (False, 3), (True, 3)]

@@ -70,14 +70,15 @@ class Head:
         self.discriminant = Discriminant.solve(gallery, found.shares)
         self.calibration = self.unfamiliar_below = self.criteria = None
         if len(self.held.images) >= max(1, min(ENOUGH_TO_CALIBRATE, gallery.tuned.sum())):
-            self.calibration = calibrate(self.held, len(gallery.classes))
-            self.unfamiliar_below = self.scale * unfamiliar_cosine(self.held)
+            floor = unfamiliar_cosine(found.leaves)
+            self.calibration = calibrate(self.held, len(gallery.classes), floor)
+            self.unfamiliar_below = self.scale * floor
         self.out_of_fold = self._out_of_fold(scored)
         self.out_of_fold["image"] = origin
         self.fold_notes = _fold_notes(gallery, self.held)
         if self.calibration:
             confidence = self.out_of_fold["confidence"][self.held.images]
-            self.criteria = rehearse(scored, found, confidence)
+            self.criteria = rehearse(gallery, found, confidence)
         return self
 
     def _out_of_fold(self, gallery: Gallery) -> np.ndarray:

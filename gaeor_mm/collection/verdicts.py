@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from gaeor_mm.evaluation.answers import Answer, Calibration, Outputs, answer
 from gaeor_mm.leaves.quality import fault_of
 
 _FALSE_MIXED = 0.05  # the most that a pure lot's chance of being called mixed may be
+_COPY = 0.98  # Two leaves with this cosine count as one.
 
 
 class Judgement(NamedTuple):
@@ -30,6 +32,18 @@ def _chance_of(count: int, leaves: int) -> float:
     return 1 - sum(map(math.exp, fewer))
 
 
+def _beyond_any(leaves: int) -> float:
+    """Return the gap, in off-type's gaps, that a pure lot's worst leaf passes as seldom as one."""
+    normal = NormalDist()
+    return normal.inv_cdf(FALSE_OFF_TYPES / leaves) / normal.inv_cdf(FALSE_OFF_TYPES)
+
+
+def _distinct(embeddings: np.ndarray) -> int:
+    """Return how many of a lot's first leaves are no copies of each other."""
+    some = embeddings[:50]
+    return int((np.triu(some @ some.T, 1).max(axis=0) < _COPY).sum())
+
+
 class Judge(NamedTuple):
     """Judges leaves by a calibrated collection's criteria."""
 
@@ -45,18 +59,17 @@ class Judge(NamedTuple):
         """Return what is wrong with the picture of these leaves, or nothing."""
         return fault_of(qualities, self.criteria.least_quality) if self.criteria else ""
 
-    def _off_types(self, outputs: Outputs, qualities: np.ndarray, label: int) -> np.ndarray:
-        """Return which leaves stand apart from others that are of a class."""
-        none = np.zeros(len(qualities), bool)
-        if self.criteria is None or len(qualities) < 2:
+    def _gaps(self, outputs: Outputs, label: int) -> np.ndarray:
+        """Return how far each leaf stands from others of a class, where over 1 is an off-type."""
+        none = np.zeros(len(outputs.logits))
+        if self.criteria is None or len(none) < 2:
             return none
         cosines = outputs.logits / self.calibration.scale
         rivals = np.delete(cosines, label, axis=1).max(axis=1)
         fit = fits(cosines[:, label], rivals, self.criteria.familiar_above)
-        sound = ~(qualities < self.criteria.least_quality).any(axis=1)
-        apart = sound & (gaps(fit) > self.criteria.off_type_gap)
+        apart = gaps(fit) / max(self.criteria.off_type_gap, 1e-6)
         # In a pure lot of another class, a few leaves lean to this one by chance.
-        rest = self._answer(outputs.only(~apart))
+        rest = self._answer(outputs.only(apart <= 1))
         return apart if rest.probabilities.argmax() == label and not rest.unfamiliar else none
 
     def _doubt(self, said: Answer, label: int, leaves: int) -> str:
@@ -64,15 +77,15 @@ class Judge(NamedTuple):
         criteria = self.criteria
         if criteria is None:
             return "this ONNX file has no thresholds for a match: export the model again"
+        if criteria.lack:
+            return f"this collection cannot confirm a name: {criteria.lack}"
         assert said.similarities is not None
-        if said.similarities[label] >= criteria.needed(label, leaves) and not said.unfamiliar:
+        if said.similarities[label] >= criteria.needed(leaves) and not said.unfamiliar:
             return ""
-        if min(criteria.match_above) >= NEVER:
-            return "this collection cannot confirm a name: learn more leaves of each class"
         name = self.classes[label]
         cause = f"a look-alike that the model never learned could be as close to {name}"
-        if leaves < 3 or criteria.match_above[min(leaves, len(criteria.match_above)) - 1] >= NEVER:
-            return f"{cause}: judge {max(3, leaves + 2)} leaves of the plant together"
+        if leaves < 3 and criteria.needed(3) < NEVER:
+            return f"{cause}: judge 3 leaves of the plant together"
         return f"{cause}: add leaves of {name} from other plants, or test it by other means"
 
     def judge(self, outputs: Outputs, qualities: np.ndarray, label: int) -> Judgement:
@@ -87,15 +100,16 @@ class Judge(NamedTuple):
         leaves = len(qualities)
         if fault := self.fault(qualities):
             return Judgement("unsure", fault, said, np.zeros(leaves, bool))
-        off_types = self._off_types(outputs, qualities, label)
+        distances = self._gaps(outputs, label)
+        off_types = distances > 1
         count = int(off_types.sum())
         apart = f"{count} of the {leaves} leaves {'is' if count == 1 else 'are'} unlike the rest"
-        if _chance_of(count, leaves) < _FALSE_MIXED:
+        if _chance_of(count, leaves) < _FALSE_MIXED or distances.max() > _beyond_any(leaves):
             return Judgement("mixed", apart, said, off_types)
 
         first = int(said.probabilities.argmax())
         if first == label:
-            if doubt := self._doubt(said, label, leaves):
+            if doubt := self._doubt(said, label, _distinct(outputs.embeddings)):
                 return Judgement("unsure", doubt, said, off_types)
             note = f"{apart}, which a pure lot of this size may show too" if count else ""
             return Judgement("match", note, said, off_types)
@@ -116,8 +130,8 @@ class Judge(NamedTuple):
         first = int(said.probabilities.argmax())
         found = self.judge(outputs, qualities, first)
         probability = said.probabilities[first]
-        if found.verdict == "match" and probability >= criteria.high_above:
-            return "high", found.note
+        if found.verdict == "match" and probability >= criteria.high_above and not found.note:
+            return "high", ""
         if found.verdict == "mixed" or self.fault(qualities):
             return "low", found.note
         if said.unfamiliar:
@@ -126,7 +140,7 @@ class Judge(NamedTuple):
             if criteria.medium_above >= NEVER:
                 return "low", "too few such answers were right on the collection's own leaves"
             return "low", "other classes are nearly as likely"
-        if found.verdict == "unsure":
+        if found.note:
             return "medium", found.note
         return (
             "medium",

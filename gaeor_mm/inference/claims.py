@@ -38,7 +38,7 @@ class Verdict(NamedTuple):
     error: str | None = None
     leaves: int = 0  # that it rests on
     off_types: int = 0  # how many of those are not of the claimed class
-    purity: Purity | None = None  # of several leaves, unless the verdict is unsure
+    purity: Purity | None = None  # of several leaves, unless it is unsure which class they are
     note: str = ""  # why, or what would settle it
     left_out: str = ""  # the other objects of its images, in a few words
     held_out: bool = False  # whether cross-validation spoke for a learned picture
@@ -75,7 +75,7 @@ def _verdict(
     label = classes.index(base.label)
     found = predictor.judge.judge(outputs, qualities, label)
     true = leaves - int(found.off_types.sum())
-    if leaves > 1 and found.verdict != "unsure":
+    if leaves > 1 and (found.verdict != "unsure" or not base.likelier):
         low, high = wilson(true, leaves)
         base = base._replace(purity=Purity(true / leaves, low / 100, high / 100))
     return base._replace(

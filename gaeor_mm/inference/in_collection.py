@@ -20,6 +20,7 @@ from gaeor_mm.scans.batching import Seen
 from gaeor_mm.scans.fingerprints import fingerprint
 from gaeor_mm.utils import cache
 from gaeor_mm.weights.card import ModelCard
+from gaeor_mm.weights.collection_file import card_of
 
 SAME_LEAF = 0.6  # the least cosine between the embeddings of a leaf and of its copy
 
@@ -81,6 +82,13 @@ class CollectionPredictor(Predictor):
         if criteria:
             cache.keep(key, [np.array(json.dumps(criteria))])
         return criteria
+
+    def calibrated(self) -> Predictor:
+        """Fit the gallery again, since format 2 has no calibration for one sheet a class."""
+        if self.card.calibration:
+            return self
+        collection = Collection.fit(self.collection.extractor, self.collection.gallery)
+        return CollectionPredictor(collection, card_of(collection, self.card.made_by))
 
     def held_out(self, places: Sequence[int]) -> dict[int, Outputs]:
         return self.collection.head.held_out_outputs(self.collection.gallery, places)

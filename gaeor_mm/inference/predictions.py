@@ -117,12 +117,14 @@ def _answered(
 
 
 def predictions(
-    predictor: Predictor, catalog: Catalog, by: str, top_k: int
+    predictor: Predictor, catalog: Catalog, by: str, top_k: int, batch_size: int | None = None
 ) -> Iterator[Prediction]:
     """Yield the ``top_k`` classes of each ``"leaf"``, ``"image"`` or ``"group"`` of a catalog."""
     samples = catalog.samples
     members = places_by(sample.group if by == "group" else "" for sample in samples)
-    results = predictor.run([samples[place].path for places in members for place in places])
+    results = predictor.run(
+        [samples[place].path for places in members for place in places], batch_size
+    )
     for places, images in gathered(results, members):
         paths = [samples[place].path for place in places]
         group = samples[places[0]].group if by == "group" else None

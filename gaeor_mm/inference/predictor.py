@@ -48,13 +48,24 @@ class Predictor(ABC):
         """Return the (B, K) logits of (B, H, W, 3) RGB leaves."""
         return self.outputs(self.network(pixels)).logits
 
+    def require_leaves(self) -> None:
+        """Refuse to answer for single leaves if the model reads whole images."""
+        if not self.card.preprocess.leaves:
+            raise InputError(
+                "this model reads whole images; `gaeor fit` makes one that finds leaves"
+            )
+
     def leaves_in(self, path: str) -> list[Leaf]:
         """Return what the network sees of a file: each leaf, or the whole image."""
         return self.read(path).leaves
 
-    def run(self, paths: Sequence[str]) -> Iterator[Seen | InputError]:
+    def run(
+        self, paths: Sequence[str], batch_size: int | None = None
+    ) -> Iterator[Seen | InputError]:
         """Yield the network's rows for each file, with its leaves. Nothing is kept on disk."""
-        return through_network(self.read, self.network, paths, self.batch_size, "Predicting")
+        return through_network(
+            self.read, self.network, paths, batch_size or self.batch_size, "Predicting"
+        )
 
     def run_cached(self, paths: Sequence[str]) -> Iterator[Seen | InputError]:
         """Yield what ``run`` does, but perhaps from the cache and without the leaves."""
@@ -93,6 +104,10 @@ class Predictor(ABC):
         if card.calibration is None:
             return None
         return Judge(card.classes, card.calibration, card.unfamiliar_below, self.criteria)
+
+    def calibrated(self) -> "Predictor":
+        """Return this model or, if it has no calibration but could have one, a fit that has."""
+        return self
 
     def answer(self, outputs: Outputs) -> Answer:
         """Return one answer for some leaves."""

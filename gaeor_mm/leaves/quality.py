@@ -38,15 +38,19 @@ def quality_of(leaf: Leaf) -> np.ndarray:
     return np.array([length, colour.max(), saturation, detail], np.float32)
 
 
-def least_quality(learned: np.ndarray) -> tuple[float, ...]:
-    """Return the value of each measure under which a leaf is poor, from those of learned leaves.
+def least_quality(learned: np.ndarray, labels: np.ndarray) -> list[float]:
+    """Return the value of each measure under which a leaf is poor.
 
-    It is 0 where they say nothing, as in a file of format 2, whose measures are NaN.
+    Args:
+        learned: The measures of a model's leaves. NaN, as in a file of format 2, gives 0.
+        labels: Their classes, of which one may be far darker, paler or smaller than the rest.
     """
-    ends = np.quantile(np.nan_to_num(learned), _LOW_END, axis=0)
+    values = np.nan_to_num(learned)[np.argsort(labels)]
+    classes = np.split(values, np.flatnonzero(np.diff(np.sort(labels))) + 1)
+    ends = np.min([np.quantile(values, _LOW_END, 0), *(np.median(own, 0) for own in classes)], 0)
     if ends[2] < _LEAST_COLOUR:
         ends[2] = 0
-    return tuple(float(share * end) for (share, _), end in zip(_FAULTS, ends))
+    return [float(share * end) for (share, _), end in zip(_FAULTS, ends)]
 
 
 def fault_of(qualities: np.ndarray, least: Sequence[float]) -> str:

@@ -17,9 +17,10 @@ EDITABLE = (".csv", ".tsv", ".xlsx", ".html", ".htm", ".png", ".json", ".yaml", 
 _ATTRIBUTE = "user.gaeor_mm.receipt"
 
 
-def _receipt(path: Path) -> bytes:
+def content_hash(path: str | Path) -> bytes:
+    """Return a hash of a file's bytes, in hexadecimal."""
     digest = hashlib.sha256()
-    with path.open("rb") as file:
+    with open(path, "rb") as file:
         while block := file.read(2**20):
             digest.update(block)
     return digest.hexdigest()[:32].encode()
@@ -40,7 +41,7 @@ def _is_booked(receipt: bytes) -> bool:
 
 def keep_receipt(path: Path) -> None:
     """Note that we wrote what this file now holds."""
-    receipt = _receipt(path)
+    receipt = content_hash(path)
     if sys.platform == "linux":
         with suppress(OSError):
             os.setxattr(path, _ATTRIBUTE, receipt)
@@ -53,7 +54,7 @@ def keep_receipt(path: Path) -> None:
 
 def is_unchanged(path: Path) -> bool:
     """Return whether a file holds, byte for byte, something that we wrote."""
-    receipt = _receipt(path)
+    receipt = content_hash(path)
     if sys.platform == "linux":
         with suppress(OSError):
             if os.getxattr(path, _ATTRIBUTE) == receipt:

@@ -51,6 +51,11 @@ class ModelCard:
         """A row of ``out_of_fold`` for each fitted picture, which gives its label."""
         return self.out_of_fold[np.unique(self.out_of_fold["image"], return_index=True)[1]]
 
+    @property
+    def within_sheets(self) -> bool:
+        """Whether its cross-validation held out single leaves, as most classes had one picture."""
+        return len(self.out_of_fold) > len(self.pictures)
+
     @cached_property
     def trained_on(self) -> Learned:
         """All the pictures that the model learned."""
@@ -94,8 +99,7 @@ class ModelCard:
             fold_notes=tuple(map(str, data["fold_notes"])),
             calibration=calibration and Calibration(**calibration),
             unfamiliar_below=floor,
-            criteria=data["criteria"]
-            and Criteria.from_json(data["criteria"], len(data["classes"])),
+            criteria=data["criteria"] and Criteria.from_json(data["criteria"]),
         )
         if card.model["head"]["num_classes"] != len(card.classes):
             raise ValueError("the head's size is not the number of classes")

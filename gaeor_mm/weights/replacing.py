@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
+from safetensors import safe_open
 
 from gaeor_mm.collection.gallery import Gallery
 from gaeor_mm.errors import InputError, listing
@@ -37,13 +38,15 @@ def require_no_picture_lost(out: Path, findings: Findings, models: Sequence[Mode
     """
     if (old := card_in(out)) is None:
         return
-    held = Learned(np.array(list(findings.fingerprints.values())))
+    # A fine-tuned backbone keeps what it learned of a picture; only a gallery keeps its vector.
+    held = tuned = Learned(np.array(list(findings.fingerprints.values())))
     for card in models:
-        held |= card.trained_on
+        held |= card.fitted_on
+        tuned |= card.trained_on
     rows = old.pictures
     missing = ~held.has_prints(old.fitted_on.fingerprints) & (rows["predicted"] >= 0)
-    count = missing.sum() + (~held.has_prints(old.tuned_on.fingerprints)).sum()
-    if digests := old.tuned_on.digests - held.digests:
+    count = missing.sum() + (~tuned.has_prints(old.tuned_on.fingerprints)).sum()
+    if digests := old.tuned_on.digests - tuned.digests:
         count += len(digests - set(in_threads(digest, findings.fingerprints)))
     if count:
         classes = sorted({old.classes[label] for label in rows["label"][missing]})
@@ -55,16 +58,17 @@ def require_no_picture_lost(out: Path, findings: Findings, models: Sequence[Mode
         )
 
 
-def _entries(fingerprints: np.ndarray, labels: Iterable[str]) -> Counter[tuple[bytes, str]]:
-    return Counter(zip((row.tobytes() for row in fingerprints), labels))
-
-
-def _entries_of(card: ModelCard) -> Counter[tuple[bytes, str]]:
+def _entries(path: Path) -> Counter[tuple[bytes, str, int]]:
+    """Return the fingerprint, label and group of each picture in a collection's file."""
+    card = card_in(path)
+    assert card is not None
+    with safe_open(path, "numpy") as file:
+        groups = file.get_tensor("gallery.groups").tolist()
     labels = (card.classes[label] for label in card.pictures["label"])
-    return _entries(card.fitted_on.fingerprints, labels)
+    return Counter(zip(map(np.ndarray.tobytes, card.fitted_on.fingerprints), labels, groups))
 
 
-def require_no_edit_lost(out: Path, source: ModelCard, gallery: Gallery) -> None:
+def require_no_edit_lost(out: Path, source: Path, gallery: Gallery) -> None:
     """Refuse to replace a model that has pictures or corrections which the new one would lack.
 
     Args:
@@ -72,11 +76,12 @@ def require_no_edit_lost(out: Path, source: ModelCard, gallery: Gallery) -> None
         source: The model that is being edited.
         gallery: Its pictures after the edit.
     """
-    if (old := card_in(out)) is None:
+    if card_in(out) is None:
         return
-    before = _entries_of(source)
-    there = _entries_of(old)
-    edited = _entries(gallery.fingerprints, (sample.label for sample in gallery.samples))
+    before = _entries(source)
+    there = _entries(out)
+    pictures = zip(gallery.fingerprints, gallery.samples)
+    edited = Counter((row.tobytes(), own.label, int(own.group or 0)) for row, own in pictures)
     if (there - before) - edited or (before - there) - (before - edited):
         raise InputError(
             f"{out}: holds pictures or corrections that this edit would lose. To build on them, "
