@@ -144,9 +144,9 @@ def duplicate(gallery: Gallery, rng: np.random.Generator, tally: Tally) -> None:
     pairs = look_alikes(planted, head, class_similarities(head))
     names = [{pair.label, pair.other} for pair in pairs]
     twins, blurred = {"twin", gallery.classes[halved]}, {gallery.classes[n] for n in (giver, taker)}
-    places = [names.index(own) if own in names else len(names) for own in (twins, blurred)]
-    tally["Planted duplicates above a pair with a misfiled plant"].append(places[0] < places[1])
-    tally["Planted duplicates called one"].append(twins in names and pairs[places[0]].same)
+    ranks = [names.index(own) if own in names else len(names) for own in (twins, blurred)]
+    tally["Planted duplicates above a pair with a misfiled plant"].append(ranks[0] < ranks[1])
+    tally["Planted duplicates called one"].append(twins in names and pairs[ranks[0]].same)
 
 
 def splits_of(gallery: Gallery) -> list[np.ndarray]:

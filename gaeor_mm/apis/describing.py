@@ -44,7 +44,7 @@ def _classes(predictor: Predictor) -> list[ClassInfo]:
     if not card.is_collection:
         return [ClassInfo(name) for name in card.classes]
     leaves: Counter[str] = Counter()
-    groups = defaultdict(set)
+    groups: dict[str, set[str]] = defaultdict(set)
     if gallery := predictor.gallery:
         for sample, count in zip(gallery.samples, gallery.leaf_counts.tolist()):
             leaves[sample.label] += count
@@ -64,7 +64,7 @@ def _classes(predictor: Predictor) -> list[ClassInfo]:
 def _network(backbone: ConfigDict) -> str:
     if members := backbone.get("members"):
         return " and ".join(map(_network, members))
-    return _NETWORKS.get(backbone["type"], backbone.get("model_name", backbone["type"]))
+    return _NETWORKS.get(backbone["type"]) or backbone.get("model_name") or backbone["type"]
 
 
 def _methods(card: ModelCard, classes: list[ClassInfo], scores: dict[str, float]) -> str:

@@ -63,7 +63,7 @@ class Gallery:
         """
         places = np.arange(len(self.samples))
         alone = (self.folds.fold < 0) & (self.leaf_counts > 1)
-        if 2 * len(self.labels[alone].unique()) <= len(self.classes):
+        if 2 * len(set(self.labels.numpy()[alone])) <= len(self.classes):
             return self, places
         counts = np.where(alone, self.leaf_counts, 1)
         origin = np.repeat(places, counts)

@@ -52,7 +52,7 @@ def _together(values: np.ndarray, leaves: int) -> np.ndarray:
 def _strangers(gallery: Gallery, shares: Tensor) -> Iterator[_Stranger]:
     """Yield some classes as a fit without them sees them. A backbone that had one knows it."""
     labels = gallery.labels[gallery.images]
-    unknown = ~torch.isin(labels, gallery.labels[gallery.tuned])
+    unknown = ~torch.isin(labels, gallery.labels[torch.from_numpy(gallery.tuned)])
     plants = np.array([s.group or f"image {n}" for n, s in enumerate(gallery.samples)])
     given = 0
     for part in range(_PARTS):
@@ -81,7 +81,7 @@ def _tops(stranger: _Stranger, leaves: int) -> np.ndarray:
     return np.concatenate([_together(cosines, leaves).max(axis=1) for cosines in plants])
 
 
-def _seldom_passed(tops: Sequence[np.ndarray]) -> float:
+def _seldom_passed(tops: Sequence[np.ndarray], familiar_above: float) -> float:
     """Return the similarity that a further stranger seldom passes. Each class counts the same."""
     from scipy.special import stdtrit
 
@@ -92,7 +92,9 @@ def _seldom_passed(tops: Sequence[np.ndarray]) -> float:
     if (count := len(tops)) < _FEW_CLASSES:  # Student's bound, at half the share
         mean = weights @ values
         deviation = np.sqrt(weights @ (values - mean) ** 2 * (count + 1) / (count - 1))
-        level = max(level, mean + stdtrit(count - 1, 1 - _STRANGERS_PASSED / 2) * deviation)
+        bound = mean + stdtrit(count - 1, 1 - _STRANGERS_PASSED / 2) * deviation
+        # Where the known leaves stand clear of every stranger, being as close as they are will do.
+        level = max(level, min(bound, familiar_above) if familiar_above > values.max() else bound)
     return float(level)
 
 
@@ -125,7 +127,8 @@ def _thresholds(
     confirmed = []
     level = NEVER
     for leaves in range(1, MOST_TOGETHER + 1):
-        level = min(level, _seldom_passed([_tops(stranger, leaves) for stranger in strangers]))
+        tops = [_tops(stranger, leaves) for stranger in strangers]
+        level = min(level, _seldom_passed(tops, familiar_above))
         runs = (_together(claims, leaves).T for claims in true_claims)
         passed = sum(
             (fits(own, rival, max(level, familiar_above)) >= 0).mean() for own, rival in runs

@@ -52,7 +52,9 @@ class Asker:
         self._in_hand: dict[str, Photo] = {}
         self._turn = threading.Lock()
 
-    def _seen(self, paths: Sequence[str]) -> Iterator[Seen | InputError]:
+    def _seen(
+        self, paths: Sequence[str], batch_size: int | None = None
+    ) -> Iterator[Seen | InputError]:
         for path in paths:
             photo = self._in_hand[path]
             if photo.seen is None:

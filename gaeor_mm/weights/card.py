@@ -80,7 +80,9 @@ class ModelCard:
         data |= {name: getattr(self, name).to_json() for name in ("tuned_on", "fitted_on")}
         data["calibration"] = self.calibration and self.calibration._asdict()
         data["criteria"] = self.criteria and self.criteria._asdict()
-        return json.dumps({**data, "out_of_fold": base64.b64encode(self.out_of_fold).decode()})
+        return json.dumps(
+            {**data, "out_of_fold": base64.b64encode(self.out_of_fold.tobytes()).decode()}
+        )
 
     @classmethod
     def _from_data(cls, data: dict[str, Any]) -> "ModelCard":

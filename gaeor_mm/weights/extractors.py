@@ -170,7 +170,7 @@ def pretrained_extractor(
     load = {"type": "LoadScan", "size": size, "cache": False}
     load |= {"leaves": leaves, "masked": leaves, "draft": True}
     pretrained = tuple("a local file" if each in local else SOURCES[each] for each in networks)
-    pipeline = [load, {"type": "PackInputs"}]
+    pipeline: list[ConfigDict] = [load, {"type": "PackInputs"}]
     spec = Spec(backbone, IMAGENET, _checked_views(views), leaves, pipeline, pretrained=pretrained)
     extractor = _to_be_loaded(spec)
     members = getattr(extractor.backbone, "members", [extractor.backbone])

@@ -40,7 +40,7 @@ def _from_format_2(data: CardData) -> CardData:
     # Each row of seven numbers gains that of its image.
     rows = np.frombuffer(base64.b64decode(data["out_of_fold"]), "<i4").reshape(-1, 7)
     rows = np.column_stack([np.arange(len(rows)), rows]).astype("<i4")
-    added = {"release": "", "pretrained": [], "criteria": None}
+    added: CardData = {"release": "", "pretrained": [], "criteria": None}
     return {
         **data,
         **added,
