@@ -93,7 +93,9 @@ def test_out_of_fold_rows_are_what_predicting_with_each_folds_fit_says(classes, 
                 (stated.max(), stated[image // 3]), rel=1e-3
             )
             if classes == 6:
-                held = found.held_out_outputs(features, [image])[image]
+                held = found.held_out_outputs(
+                    features, [(image, features.vectors[2 * image : 2 * image + 2].float())]
+                )[0]
                 assert np.allclose(answer(held, calibration, floor).probabilities, stated)
 
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,9 @@ from support import ROOT, assert_identical, table
 
 from gaeor_mm import apis
 from gaeor_mm.errors import InputError
+from gaeor_mm.scans.fingerprints import WHOLE, from_whole_prints
+from gaeor_mm.scans.learned import Learned
+from gaeor_mm.weights.stored import read_stored, write_stored
 
 NAMES = [f"cultivar_0{n}" for n in range(1, 7)]
 
@@ -249,6 +253,33 @@ def test_a_fit_of_format_2_can_be_edited(tmp_path):
     apis.edit(folder / "fit.safetensors", tmp_path / "m", rename, forget=folder / "learned.jpg")
     new = apis.info(tmp_path / "m")
     assert new.classes[-1].name == "z" and sum(own.images for own in new.classes) == 8
+
+
+def test_format_2_tells_its_copies_from_other_leaves_in_a_like_frame(
+    leaf_model, collection, tmp_path
+):
+    def framed(source, out):
+        scan = Image.new("RGB", (1200, 1600), (246, 246, 242))
+        scan.paste((25, 25, 25), (60, 100, 240, 1500))
+        scan.paste(Image.open(source), (600, 700))
+        out.parent.mkdir(parents=True, exist_ok=True)
+        scan.save(out, quality=95)
+        return out
+
+    for path in collection.glob("train/*[123]/[12].png"):
+        last = framed(path, tmp_path / "data" / path.parent.name / f"{path.stem}.jpg")
+    model = apis.fit(tmp_path / "data", tmp_path / "m", base=leaf_model["model"], views=1)["model"]
+    stored = read_stored(model)
+    wholes = Learned(from_whole_prints(stored.card.fitted_on.fingerprints[:, WHOLE]))
+    write_stored(stored.tensors, replace(stored.card, fitted_on=wholes), model)
+
+    other = framed(collection / "train" / NAMES[3] / "1.png", tmp_path / "new" / NAMES[3] / "1.jpg")
+    Image.open(last).transpose(Image.Transpose.ROTATE_90).save(tmp_path / "turned.jpg", quality=85)
+    assert len(wholes.places(str(other))) > 1
+    found = apis.predict(model, [other, tmp_path / "turned.jpg", last])
+    assert [item.trained_on for item in found] == [False, True, True]
+    assert apis.add(model, tmp_path / "new", tmp_path / "n")["classes"] == 4
+    assert "forgot pictures: 1" in apis.edit(model, tmp_path / "e", forget=last)["notes"]
 
 
 def test_info_says_what_a_model_is(gaeor, leaf_model, gaeor_run):

@@ -77,14 +77,14 @@ def test_a_stranger_is_not_a_sure_answer_anywhere(gaeor, leaf_model, model, stra
 
 
 def test_verify_judges_each_claim(gaeor, leaf_model, collection, tmp_path):
-    wrong = {NAMES[0]: NAMES[1], NAMES[2]: "Unheard of"}
+    wrong = {NAMES[0]: NAMES[1], NAMES[1]: "Unheard of"}
     data = plants(collection, tmp_path / "t.csv", lambda name: wrong.get(name, name))
     said = gaeor("verify", leaf_model["model"], data, "--by", "group", "--out", tmp_path / "v.csv")
     rows = table(tmp_path / "v.csv")
     assert (
         list(rows[0])[:4] == ["path", "label", "verdict", "similarity"] and "Unheard of" in said.err
     )
-    expected = [("mismatch", NAMES[0]), ("match", ""), ("unsure", NAMES[2]), *[("match", "")] * 3]
+    expected = [("mismatch", NAMES[0]), ("unsure", NAMES[1]), *[("match", "")] * 4]
     assert [(row["verdict"], row["likelier"]) for row in rows] == expected
 
 

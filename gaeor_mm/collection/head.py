@@ -1,6 +1,6 @@
 """From vectors to calibrated answers."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -109,25 +109,39 @@ class Head:
         """Return the logits and embeddings of (N, D) vectors."""
         return self._outputs(self.discriminant, vectors)
 
-    def held_out_outputs(self, gallery: Gallery, images: Iterable[int]) -> dict[int, Outputs]:
-        """Return the outputs for learned images, each from the fold's fit that lacks it.
+    def held_out_outputs(
+        self, gallery: Gallery, copies: Sequence[tuple[int, Tensor]]
+    ) -> list[Outputs | None]:
+        """Return the outputs for copies of learned images, each from the fold's fit without it.
 
         Args:
             gallery: The one that this head was fitted to.
-            images: Places among its samples. One that cannot be held out is passed over.
+            copies: For each, the learned image's place and the copy's own (N, D) vectors.
+
+        Returns:
+            The outputs of each, or None if its image cannot be held out.
         """
-        wanted = torch.tensor([image for image in images if not gallery.tuned[image]]).long()
-        shares = self.discriminant.whitening.shares
-        rows = []
-        parts = []
-        for fold in folds_of(gallery.for_scoring[0], torch.isin(gallery.images, wanted), shares):
-            rows += fold.rows.tolist()
-            parts.append(self._outputs(fold.fit, gallery.vectors[fold.rows]))
-        if not parts:
-            return {}
-        outputs = Outputs.joined(parts).only(np.argsort(rows))
-        owners = gallery.images.numpy()[sorted(rows)]
-        return {int(image): outputs.only(owners == image) for image in np.unique(owners)}
+        # In a score within sheets each leaf has its own fold, and a turned copy another order.
+        twins = []
+        for image, vectors in copies:
+            rows = (gallery.images == image).nonzero()[:, 0]
+            if len(rows) and not gallery.tuned[image]:
+                twins.append(
+                    rows[torch.cdist(vectors, gallery.vectors[rows].float()).argmin(dim=1)]
+                )
+            else:
+                twins.append(torch.full((len(vectors),), -1))
+        twin = torch.cat(twins)
+        vectors = torch.cat([vectors for _, vectors in copies])
+        logits = np.full((len(twin), len(gallery.classes)), np.nan, np.float32)
+        outputs = Outputs(logits, np.empty(vectors.shape, np.float32))
+        asked = torch.isin(torch.arange(len(gallery.vectors)), twin)
+        for fold in folds_of(gallery.for_scoring[0], asked, self.discriminant.whitening.shares):
+            own = torch.isin(twin, fold.rows).numpy()
+            outputs.logits[own], outputs.embeddings[own] = self._outputs(fold.fit, vectors[own])
+        ends = np.cumsum([len(own) for own in twins])
+        each = (outputs.only(rows) for rows in np.split(np.arange(len(twin)), ends[:-1]))
+        return [None if np.isnan(own.logits).any() else own for own in each]
 
     def answer(self, vectors: Tensor) -> Answer:
         """Return one answer for the (N, D) vectors of an image's or a plant's leaves."""

@@ -95,7 +95,7 @@ def _base(samples: Sequence[Sample], images: Sequence[_Image], held: dict[int, O
         verdict="unsure",
         group=first.group,
         trained_on=any(image.learned is not None for image in images),
-        held_out=any(image.learned in held for image in images),
+        held_out=any(image.place in held for image in images),
         left_out="; ".join(image.seen.left_out for image in images if image.seen.left_out),
     )
 
@@ -118,8 +118,8 @@ def _judge_lot(
     for place, seen, learned in images:
         if learned is None:
             parts[place] = predictor.outputs(seen.rows), seen.qualities
-        elif learned in held:
-            parts[place] = _aligned(predictor, seen, learned, held[learned]), seen.qualities
+        elif place in held:
+            parts[place] = held[place], seen.qualities
     whole = _base(samples, images, held)
     off_types = np.empty(0, bool)
     if parts:
@@ -144,17 +144,6 @@ def _judge_lot(
             if next(flags) and whole.verdict != "mismatch":
                 single = single._replace(off_types=1, note="it is unlike the rest of its lot")
             yield [image.place], single
-
-
-def _aligned(predictor: Predictor, seen: Seen, learned: int, held: Outputs) -> Outputs:
-    """Return a learned picture's held-out outputs in the order of this copy's leaves."""
-    if len(held.logits) == 1:
-        return held.only([0] * len(seen.rows))
-    # A copy that is turned or mirrored has its leaves in another order.
-    assert predictor.gallery is not None
-    stored = predictor.gallery.vectors[predictor.gallery.images == learned].float().numpy()
-    products = predictor.outputs(seen.rows).embeddings @ predictor.outputs(stored).embeddings.T
-    return held.only(products.argmax(axis=1))
 
 
 def judge_claims(
@@ -187,9 +176,14 @@ def judge_claims(
         else:
             waiting.append(images)  # The folds are fitted once, for all of them.
 
-    wanted = {image.learned for images in waiting for image in images}
-    places = [place for place in wanted if place is not None and place >= 0]
-    held = predictor.held_out(places) if places else {}
+    copies = {
+        place: (learned, seen.rows)
+        for images in waiting
+        for place, seen, learned in images
+        if learned is not None and learned >= 0
+    }
+    outputs = predictor.held_out(list(copies.values())) if copies else []
+    held = {place: own for place, own in zip(copies, outputs) if own is not None}
     for images in waiting:
         judged += _judge_lot(predictor, samples, images, held, by_leaf)
     return sorted(judged, key=lambda each: each[0][0])

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from gaeor_mm.collection.collection import Collection
+from gaeor_mm.collection.copies import confirmed
 from gaeor_mm.collection.criteria import Criteria
 from gaeor_mm.collection.extraction import Extraction
 from gaeor_mm.collection.head import Head
@@ -21,8 +22,6 @@ from gaeor_mm.scans.fingerprints import fingerprint
 from gaeor_mm.utils import cache
 from gaeor_mm.weights.card import ModelCard
 from gaeor_mm.weights.collection_file import card_of
-
-SAME_LEAF = 0.6  # the least cosine between the embeddings of a leaf and of its copy
 
 
 class CollectionPredictor(Predictor):
@@ -49,25 +48,18 @@ class CollectionPredictor(Predictor):
 
     def learned_places(self, path: str, seen: Seen | None = None) -> list[int]:
         """Confirm on the gallery's vectors the pictures that a file of format 2 knows as wholes."""
-        _, gallery, head = self.collection
+        gallery = self.collection.gallery
         places = super().learned_places(path)
-        doubtful = [
-            place
-            for place in places
-            if self._unconfirmed[place]
-            and not np.array_equal(gallery.fingerprints[place], fingerprint(path))
-        ]
+        doubtful = [place for place in places if self._unconfirmed[place]]
         if not doubtful:
             return places
-        found = seen or next(self.extraction.afresh([path], "Checking"))
-        if isinstance(found, InputError):
-            return places
-        own = self.outputs(found.rows).embeddings
-        for place in doubtful:
-            theirs = head.outputs(gallery.vectors[gallery.images == place]).embeddings
-            if np.median((own @ theirs.T).max(axis=1, initial=0)) < SAME_LEAF:
-                places.remove(place)
-        return places
+        own = fingerprint(path)
+        copies = [place for place in doubtful if np.array_equal(gallery.fingerprints[place], own)]
+        if not copies:
+            found = seen or next(self.extraction.afresh([path], "Checking"))
+            if isinstance(found, Seen):
+                copies = confirmed(gallery, doubtful, own, torch.from_numpy(found.rows))
+        return [place for place in places if place in copies or place not in doubtful]
 
     @cached_property
     def criteria(self) -> Criteria | None:
@@ -90,5 +82,6 @@ class CollectionPredictor(Predictor):
         collection = Collection.fit(self.collection.extractor, self.collection.gallery)
         return CollectionPredictor(collection, card_of(collection, self.card.made_by))
 
-    def held_out(self, places: Sequence[int]) -> dict[int, Outputs]:
-        return self.collection.head.held_out_outputs(self.collection.gallery, places)
+    def held_out(self, copies: Sequence[tuple[int, np.ndarray]]) -> list[Outputs | None]:
+        _, gallery, head = self.collection
+        return head.held_out_outputs(gallery, [(n, torch.from_numpy(rows)) for n, rows in copies])

@@ -84,9 +84,13 @@ class Predictor(ABC):
         """Return whether the model trained on a file's picture."""
         return bool(self.learned_places(path, seen)) or path in self.card.tuned_on
 
-    def held_out(self, places: Sequence[int]) -> dict[int, Outputs]:
-        """Return the outputs for fitted pictures from fits that lack them, where there are such."""
-        return {}
+    def held_out(self, copies: Sequence[tuple[int, np.ndarray]]) -> list[Outputs | None]:
+        """Return the outputs for copies of fitted pictures from fits without those, if any can be.
+
+        Args:
+            copies: For each, the fitted picture's place and the network's rows for the copy.
+        """
+        return [None] * len(copies)
 
     def evidence(self, pixels: np.ndarray, label: int) -> dict[str, Any]:
         """Return the model's own account of what it looked at in a leaf, if it gives one."""
