@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+import torch
 from PIL import Image
 from safetensors.torch import load_file
 from support import ROOT, assert_identical, table
@@ -280,6 +281,16 @@ def test_format_2_tells_its_copies_from_other_leaves_in_a_like_frame(
     assert [item.trained_on for item in found] == [False, True, True]
     assert apis.add(model, tmp_path / "new", tmp_path / "n")["classes"] == 4
     assert "forgot pictures: 1" in apis.edit(model, tmp_path / "e", forget=last)["notes"]
+
+
+def test_a_base_with_its_channels_last_is_pooled_over_its_cells(swin_config, leaves, tmp_path):
+    timm = dict(type="TIMMBackbone", model_name="swin_tiny_patch4_window7_224", img_size=56)
+    timm |= dict(embed_dim=16, depths=(1, 1), num_heads=(1, 2), _delete_=True)
+    options = {"model.backbone": timm, "train_cfg.max_epochs": 1}
+    base = apis.train(swin_config, leaves, tmp_path, options=options)["model"]
+    model = apis.fit(leaves / "test", tmp_path / "m", base=base, whole_image=True)["model"]
+    assert apis.open_model(model).gallery.widths == (32,)
+    assert apis.load_model(model).backbone(torch.zeros(1, 3, 56, 56))[0].shape == (1, 32, 7, 7)
 
 
 def test_info_says_what_a_model_is(gaeor, leaf_model, gaeor_run):

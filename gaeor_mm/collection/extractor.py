@@ -35,6 +35,7 @@ class Spec:
     pipeline: Sequence[dict[str, Any]] = ()  # from a file to those images
     tuned_on: Learned = field(default_factory=Learned)  # the pictures that changed the backbone
     pretrained: tuple[str, ...] = ()  # where the backbone's weights came from, if that is known
+    channels_first: bool = True  # whether a backbone's maps are turned if their channels are last
 
     def __post_init__(self) -> None:
         if self.views not in range(1, len(VIEWS) + 1):

@@ -38,6 +38,7 @@ def card_of(collection: Collection, made_by: str) -> ModelCard:
         "data_preprocessor": spec.data_preprocessor,
         "views": spec.views,
         "leaves": spec.leaves,
+        "channels_first": spec.channels_first,
         "neck": {"type": "BlockWhitening", "widths": list(gallery.widths)},
         "head": {
             "type": "LinearClsHead",

@@ -11,6 +11,7 @@ from gaeor_mm.collection.dinov2 import PlainDinov2
 from gaeor_mm.collection.extractor import VIEWS, Extractor, Joined, Scaling, Spec
 from gaeor_mm.errors import InputError
 from gaeor_mm.utils.files import PathLike
+from gaeor_mm.utils.widths import put_channels_first
 from gaeor_mm.weights.card import ConfigDict, ModelCard
 from gaeor_mm.weights.loading import load_tensors, refuse_unfit, under
 from gaeor_mm.weights.model_file import build_model, require_safe
@@ -56,7 +57,7 @@ PRESETS: dict[bool, dict[str, tuple[ConfigDict, int]]] = {
 }
 
 
-def _backbone(config: ConfigDict, source: PathLike) -> nn.Module:
+def _backbone(config: ConfigDict, source: PathLike, channels_first: bool = True) -> nn.Module:
     """Build one of ours by itself, and any other through MMPretrain's registry."""
     options = {key: value for key, value in config.items() if key != "type"}
     if config["type"] == "JoinedBackbones":
@@ -64,7 +65,10 @@ def _backbone(config: ConfigDict, source: PathLike) -> nn.Module:
     if config["type"] in _PLAIN:
         return _PLAIN[config["type"]](**options)
     require_safe(config, [], source)
-    return build_model(config)
+    backbone = build_model(config)
+    if channels_first:
+        put_channels_first(backbone, config)
+    return backbone
 
 
 def _data_preprocessor(config: ConfigDict, source: PathLike) -> nn.Module:
@@ -81,12 +85,13 @@ def build_extractor(spec: Spec, source: PathLike = "the extractor") -> Extractor
     if spec.preprocess.further:
         require_safe({}, list(spec.pipeline), source)
     try:
-        parts = _backbone(spec.backbone, source), _data_preprocessor(spec.data_preprocessor, source)
+        backbone = _backbone(spec.backbone, source, spec.channels_first)
+        scaling = _data_preprocessor(spec.data_preprocessor, source)
     except InputError:
         raise
     except (TypeError, ValueError, LookupError, AssertionError, ImportError) as error:
         raise InputError(f"{source}: its architecture cannot be built: {error}") from error
-    extractor = Extractor(spec, *parts)
+    extractor = Extractor(spec, backbone, scaling)
     extractor.eval()
     return extractor
 
@@ -110,7 +115,14 @@ def spec_of(card: ModelCard) -> Spec:
     views = model.get("views", USUAL_VIEWS)
     leaves = model.get("leaves", card.preprocess.leaves)
     return Spec(
-        model["backbone"], scaling, views, leaves, card.steps(), card.tuned_on, card.pretrained
+        model["backbone"],
+        scaling,
+        views,
+        leaves,
+        card.steps(),
+        card.tuned_on,
+        card.pretrained,
+        model.get("channels_first", True),
     )
 
 
@@ -197,6 +209,9 @@ def extractor_from(base: Stored, leaves: bool, views: int | None = None) -> Extr
         rest = rest[1:]
     pipeline = [{**load, "leaves": leaves, "masked": leaves}, *rest]
     spec = replace(spec, views=_checked_views(views), leaves=leaves, pipeline=pipeline)
+    if not spec.channels_first:
+        put_channels_first(original.backbone, spec.backbone)
+        spec = replace(spec, channels_first=True)
     if not (stages := getattr(original.backbone, "spread_outputs", None)):
         return Extractor(spec, original.backbone, original.data_preprocessor).eval()
     extractor = build_extractor(replace(spec, backbone={**spec.backbone, "out_indices": stages}))

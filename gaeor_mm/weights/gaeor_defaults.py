@@ -16,7 +16,8 @@ _PARTS: dict[str, dict[str, Any]] = {
 def with_earlier_defaults(model: dict[str, Any]) -> dict[str, Any]:
     """Return the config that builds today what ``model`` built in those formats."""
     is_gaeor = model["type"] == "GAEor" or "polar_head" in model  # or a subclass of it
-    if (is_gaeor or model["type"] == "CLEViT") and model["backbone"]["type"] == "TIMMBackbone":
+    is_ours = is_gaeor or model["type"] in ("CLEViT", "PooledClassifier")
+    if is_ours and model["backbone"]["type"] == "TIMMBackbone":
         model = {**model, "channels_first": False}
     if not is_gaeor:
         return model

@@ -6,7 +6,7 @@ from mmengine.model import BaseModule, ModuleList
 from mmpretrain.registry import MODELS
 from torch import Tensor
 
-from gaeor_mm.models.backbones.widths import output_widths, put_channels_first
+from gaeor_mm.utils.widths import output_widths, put_channels_first
 
 
 @MODELS.register_module()

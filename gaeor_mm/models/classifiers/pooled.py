@@ -8,6 +8,7 @@ from mmpretrain.structures import DataSample
 from torch import Tensor
 
 from gaeor_mm.collection.extractor import Extractor, Spec
+from gaeor_mm.utils.widths import put_channels_first
 
 
 @MODELS.register_module()
@@ -17,13 +18,18 @@ class PooledClassifier(ImageClassifier):
     Args:
         views: How many turned and mirrored views of an image to average, from 1 to 8.
         leaves: Whether the images are cut-outs.
+        channels_first: Turn the backbone's maps to (B, C, H, W) if they are (B, H, W, C).
         **kwargs: As for ``ImageClassifier``, with a ``BlockWhitening`` neck.
     """
 
-    def __init__(self, views: int, leaves: bool, **kwargs: Any) -> None:
+    def __init__(
+        self, views: int, leaves: bool, channels_first: bool = True, **kwargs: Any
+    ) -> None:
         spec = Spec(kwargs["backbone"], kwargs.get("data_preprocessor") or {}, views, leaves)
         super().__init__(**kwargs)
         self.spec = spec
+        if channels_first:
+            put_channels_first(self.backbone, spec.backbone)
 
     def extract_feat(self, inputs: Tensor, stage: str = "neck") -> tuple[Tensor, ...] | Tensor:
         if stage == "backbone":

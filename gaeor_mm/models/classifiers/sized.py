@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from gaeor_mm.compat.inferencer import ForInferencer
 from gaeor_mm.errors import InputError
-from gaeor_mm.models.backbones.widths import output_widths, put_channels_first
+from gaeor_mm.utils.widths import output_widths, put_channels_first
 
 UNSTATED_CLASSES = 1000  # as in MMPretrain's zoo
 
