@@ -14,6 +14,7 @@ import torch
 
 from benchmarks.conditions import CONDITIONS, changed
 from benchmarks.leaf_sets import SETS, Fitted, add_options, features_of, in_test_split
+from benchmarks.study import paired_interval
 from benchmarks.tables import print_table
 from gaeor_mm.collection.audit import class_similarities, look_alikes, suspects
 from gaeor_mm.collection.gallery import Gallery
@@ -25,6 +26,8 @@ Tally = dict[str, list[float]]  # for each row of the table, the cases whose mea
 ALL_SETS = {**SETS, "rice5": "rice5"}
 ORDER = ("grapevine", "leaves40", "coca", "rice5", "soylocal66", "soyglobal83")
 WITHHELD = 5  # parts of the classes
+GAIN = "Top-1 gained by the relit copies"
+CLASSES = "The class of each, for its interval"
 SIZES = {1: "one leaf", 3: "three"}
 
 
@@ -136,7 +139,7 @@ def duplicate(gallery: Gallery, rng: np.random.Generator, tally: Tally) -> None:
     halved, giver, taker = rng.choice(large, 3, replace=False)
     samples = list(gallery.samples)
     for label, parts, name in ((halved, 2, "twin"), (giver, 3, gallery.classes[taker])):
-        places = np.flatnonzero(labels == label)
+        places = rng.permutation(np.flatnonzero(labels == label))
         for place in places[: max(2, len(places) // parts)]:
             samples[place] = samples[place]._replace(label=name)
     planted = gallery.relabel(samples)
@@ -147,6 +150,22 @@ def duplicate(gallery: Gallery, rng: np.random.Generator, tally: Tally) -> None:
     ranks = [names.index(own) if own in names else len(names) for own in (twins, blurred)]
     tally["Planted duplicates above a pair with a misfiled plant"].append(ranks[0] < ranks[1])
     tally["Planted duplicates called one"].append(twins in names and pairs[ranks[0]].same)
+
+
+def relighting(
+    model: Fitted, plain: Fitted, test: Gallery, conditions: Sequence[str], tally: Tally
+) -> None:
+    """Compare a model with the ``plain`` one that learned no relit copies."""
+    hits = {"": model.hits(test) / 100, ", without relit copies": plain.hits(test) / 100}
+    tally[GAIN] += np.subtract(*hits.values()).tolist()
+    tally[CLASSES] += test.labels.tolist()
+    kept = np.arange(0, len(test.samples), max(1, len(test.samples) // 130))
+    for condition in conditions:
+        other = changed(test.select(kept), condition)
+        for (words, before), own in zip(hits.items(), (model, plain)):
+            tally[f"Top-1 lost: {condition}{words}"] += (
+                before[kept] - own.hits(other) / 100
+            ).tolist()
 
 
 def splits_of(gallery: Gallery) -> list[np.ndarray]:
@@ -171,27 +190,31 @@ def study(gallery: Gallery, draws: int, conditions: Sequence[str]) -> Tally:
         test = gallery.select(tested)
         known_leaves(model, test, rng, tally)
         off_types(model, test, rng, tally)
-        plain = Fitted(without_relighting(gallery.select(~tested)))
-        before = model.hits(test) / 100
-        tally["Top-1 without the relit copies"] += (plain.hits(test) / 100).tolist()
-        for condition in conditions:
-            kept = [
-                n for n in range(len(test.samples)) if n % max(1, len(test.samples) // 130) == 0
-            ]
-            other = changed(test.select(kept), condition)
-            for words, own, unchanged in (
-                ("", model, before),
-                (", without the copies", plain, plain.hits(test) / 100),
-            ):
-                tally[f"Top-1 lost: {condition}{words}"] += (
-                    unchanged[kept] - own.hits(other) / 100
-                ).tolist()
+        relighting(
+            model, Fitted(without_relighting(gallery.select(~tested))), test, conditions, tally
+        )
     auditing(without_relighting(gallery), rng, draws, tally)
     return tally
 
 
 def without_relighting(gallery: Gallery) -> Gallery:
     return replace(gallery, shifts=torch.zeros_like(gallery.shifts))
+
+
+def _cell(tally: Tally, row: str) -> str:
+    if not tally.get(row):
+        return ""
+    values = 100 * np.array(tally[row], float)
+    if row == GAIN:
+        low, high = paired_interval(values[None], [str(label) for label in tally[CLASSES]])
+        return f"{values.mean():+.1f} ({low:+.1f} to {high:+.1f})"
+    return f"{values.mean():.1f}" + (f" of {len(values)}" if len(values) < 50 else "")
+
+
+def table_of(columns: dict[str, Tally]) -> list[list[str]]:
+    names = dict.fromkeys(row for tally in columns.values() for row in tally if row != CLASSES)
+    rows = [[row, *(_cell(tally, row) for tally in columns.values())] for row in names]
+    return [["Percent", *(f"`{name}`" for name in columns)], *rows]
 
 
 def main() -> None:
@@ -206,13 +229,7 @@ def main() -> None:
         gallery = features_of(args.data / ALL_SETS[name], True)
         conditions = list(CONDITIONS) if in_test_split(gallery).any() else []
         columns[name] = study(gallery, args.draws, conditions)
-    rows = [["Percent", *(f"`{name}`" for name in columns)]]
-    for row in dict.fromkeys(row for tally in columns.values() for row in tally):
-        cells = (
-            f"{100 * np.mean(own[row]):.1f}" if own.get(row) else "" for own in columns.values()
-        )
-        rows.append([row, *cells])
-    print_table(rows)
+    print_table(table_of(columns))
 
 
 if __name__ == "__main__":

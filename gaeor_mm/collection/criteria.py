@@ -67,7 +67,11 @@ def fits(own: np.ndarray, rival: np.ndarray, familiar_above: float) -> np.ndarra
 
 
 def gaps(fit: np.ndarray) -> np.ndarray:
-    """Return how far each leaf that misses its class lies under the lot's leaves that fit it."""
+    """Return how far each leaf that misses its class lies under the lot's leaves that fit it.
+
+    A leaf that barely misses is no off-type however well the others fit, so no gap is over twice
+    the miss.
+    """
     if not (fit >= 0).any():
         return np.zeros(len(fit))
-    return np.where(fit < 0, np.median(fit[fit >= 0]) - fit, 0)
+    return np.minimum(np.median(fit[fit >= 0]) - fit, -2 * fit).clip(0)

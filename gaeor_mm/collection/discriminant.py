@@ -1,6 +1,7 @@
 """A classifier for frozen features that needs no gradient: nearest class mean, by cosine, after
 whitening each block of features with its shrunk covariance within classes."""
 
+import math
 from typing import NamedTuple
 
 import torch
@@ -12,6 +13,7 @@ from gaeor_mm.collection.whitening import BlockWhitening
 
 SHRINKAGE = 0.3  # towards a multiple of the identity
 RELIGHTING = 0.4  # of a leaf's shift under another light counts as a difference within its class
+_SHIFTS = 1000  # at most, evenly spread, stand for all
 CHUNK = 1024  # vectors at a time
 
 
@@ -29,10 +31,8 @@ def _solve_block(
     for part, own in zip(vectors.split(CHUNK), labels.split(CHUNK)):
         residuals = (part - means[own]) / spread
         scatter += residuals.T @ residuals
-    for part in shifts.split(CHUNK):
-        moves = RELIGHTING * part / spread
-        scatter += moves.T @ moves
-    scatter /= len(vectors)
+    moves = RELIGHTING * shifts / spread
+    scatter = scatter / len(vectors) + moves.T @ moves / len(moves)
     isotropic = (scatter.diagonal().mean() + 1e-6) * torch.eye(width)
     root = torch.linalg.cholesky((1 - SHRINKAGE) * scatter + SHRINKAGE * isotropic)
     weight = torch.linalg.solve_triangular(root, torch.diag(1 / spread).double(), upper=False)
@@ -59,6 +59,7 @@ class Discriminant(NamedTuple):
         """
         rows = torch.arange(len(gallery.vectors)) if kept is None else kept.nonzero()[:, 0]
         labels = gallery.labels[gallery.images[rows]]
+        some = rows[:: math.ceil(len(rows) / _SHIFTS)]
         whitening = BlockWhitening(gallery.widths).requires_grad_(False)
         if shares is not None:
             whitening.shares.copy_(shares)
@@ -67,7 +68,7 @@ class Discriminant(NamedTuple):
             each.split(gallery.widths, 1) for each in (gallery.vectors, gallery.shifts, means)
         )
         for layer, vectors, shifts, own_means in zip(whitening.blocks, *blocks):
-            own = vectors[rows].float(), shifts[rows].float()
+            own = vectors[rows].float(), shifts[some].float()
             weight, bias, solved = _solve_block(*own, labels, len(means))
             layer.load_state_dict({"weight": weight, "bias": bias})
             own_means.copy_(solved)

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor
 
 from gaeor_mm.collection import criteria as rules
@@ -46,7 +45,9 @@ def _by_class(gallery: Gallery, rows: np.ndarray) -> list[np.ndarray]:
 
 def _together(values: np.ndarray, leaves: int) -> np.ndarray:
     """Return the mean of each run of so many leaves, or of all if there are fewer."""
-    return sliding_window_view(values, min(leaves, len(values)), axis=0).mean(axis=-1)
+    size = min(leaves, len(values))
+    runs = len(values) - size + 1
+    return np.add.reduce([values[start : start + runs] for start in range(size)]) / size
 
 
 def _strangers(gallery: Gallery, shares: Tensor) -> Iterator[_Stranger]:
@@ -105,7 +106,7 @@ def spread(classes: Sequence[np.ndarray]) -> float:
     if np.median([len(values) for values in classes]) > 2:
         return within
     # Two leaves that are held out against each other get much the same value, which hides it.
-    return max(within, 0.6 * float(np.concatenate(classes).std()))
+    return max(within, float(np.concatenate(classes).std()))
 
 
 def _thresholds(

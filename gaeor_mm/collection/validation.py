@@ -1,7 +1,9 @@
 """Each image scored by a fit without its group, in memory that doesn't grow with the classes."""
 
 import math
+from collections import deque
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +19,7 @@ _EXACT = 100  # The cosines of this many rivals are kept one by one, and the res
 _LARGE = 3000  # leaves
 _FITS = 8  # that a set up to that size is cross-validated in
 _CELLS = 2**23  # cosines at a time
-_WEIGHED_ON = 2000  # images, at most, decide the blocks' shares,
+_WEIGHED_ON = 1500  # images, or a batch more, decide the blocks' shares,
 _RIVALS = 50  # each against this many other classes
 _CLASS_PARTS = 5  # An image is scored with the shares that the other parts' classes give.
 
@@ -149,8 +151,6 @@ def _weigh(gallery: Gallery, batches: Iterable[_Batch]) -> tuple[Tensor, Tensor]
     for batch in batches if len(gallery.widths) > 1 else ():
         cosines.append(_by_block(gallery, batch))
         parts.append(gallery.labels[batch.images] % _CLASS_PARTS)
-        if sum(map(len, parts)) >= _WEIGHED_ON:
-            break
     found = torch.cat(cosines)
     part = torch.cat(parts)
     by_part = [best_shares(found[part != number]) for number in range(_CLASS_PARTS)]
@@ -195,9 +195,14 @@ def cross_validate(gallery: Gallery, asked: Tensor | None = None) -> Validation:
     """
     if asked is None:
         asked = ~torch.from_numpy(gallery.tuned)[gallery.images]
-    # A small set's fits are kept for both passes. A large one's would not fit in memory.
-    kept = list(_batches(gallery, asked)) if len(gallery.vectors) <= _LARGE else []
-    shares, by_part = _weigh(gallery, kept or _batches(gallery, asked))
+    # The first batches are kept for both passes. All of a large set's would not fit in memory.
+    batches = _batches(gallery, asked)
+    first: deque[_Batch] = deque()
+    for batch in batches:
+        first.append(batch)
+        if sum(len(own.images) for own in first) >= _WEIGHED_ON:
+            break
+    shares, by_part = _weigh(gallery, first)
 
     available = _groups_by_class(gallery, gallery.images)
     count = np.empty(0, int)
@@ -205,7 +210,7 @@ def cross_validate(gallery: Gallery, asked: Tensor | None = None) -> Validation:
     no_rivals = np.empty((0, len(bin_sizes(len(gallery.classes)))))
     parts = [HeldOut(count, value, count, count, no_rivals, value, count, count)]
     leaves = [HeldOutLeaves(count, value, value)]
-    for batch in kept or _batches(gallery, asked):
+    for batch in chain((first.popleft() for _ in range(len(first))), batches):
         parts.append(_score(gallery, batch, by_part, available))
         leaves.append(_score_leaves(gallery, batch, by_part, parts[-1]))
         del batch  # with its fit, before the next is made
