@@ -26,8 +26,10 @@ class Judgement(NamedTuple):
 
 def _chance_of(count: int, leaves: int) -> float:
     """Return the chance that so many of a pure lot's leaves, or more, are called off-types."""
-    each = math.log(FALSE_OFF_TYPES / (1 - FALSE_OFF_TYPES))
-    none = leaves * math.log1p(-FALSE_OFF_TYPES)
+    # False off-types gather in the hard classes, so several are judged at twice the usual rate.
+    rate = FALSE_OFF_TYPES if count < 2 else 2 * FALSE_OFF_TYPES
+    each = math.log(rate / (1 - rate))
+    none = leaves * math.log1p(-rate)
     fewer = (math.log(math.comb(leaves, k)) + k * each + none for k in range(count))
     return 1 - sum(map(math.exp, fewer))
 
