@@ -80,7 +80,7 @@ def test_out_of_fold_rows_are_what_predicting_with_each_folds_fit_says(classes, 
     floor = calibration.scale * np.quantile(np.maximum(*cross_validate(features).leaves[1:]), 0.05)
     fold_of = torch.arange(3 * classes) % 3
     if classes == 6:  # A small set holds out a third of the classes at a time.
-        fold_of = 3 * fold_of + features.labels % 3
+        fold_of = 3 * fold_of + features.draws % 3
     for fold in fold_of.unique():
         head = Head(calibration, floor)
         head.discriminant = Discriminant.solve(features, shares, fold_of[features.images] != fold)

@@ -95,6 +95,15 @@ def test_no_output_drops_pictures_that_the_inputs_lack(gaeor, fit, season, tmp_p
     assert Path(fit(first, "m")).read_bytes() != before[1]
 
 
+def test_add_does_not_undo_a_correction_in_its_output(fit, season, tmp_path):
+    model, more = fit(season("first", "train/*[1-5]/*"), "m"), season("second", "train/*6/*")
+    renamed = apis.edit(model, tmp_path / "e", rename={NAMES[2]: "A"})
+    assert renamed["ece"] == pytest.approx(apis.info(model).scores["ece"], abs=1e-3)
+    apis.add(renamed["model"], more, tmp_path / "n")
+    with pytest.raises(InputError, match=f"other labels than .* {NAMES[2]}"):
+        apis.add(model, more, tmp_path / "n")
+
+
 def test_a_fine_tuned_base_does_not_hold_its_pictures_vectors(fit, leaves, season):
     fit(leaves / "train", "m")
     with pytest.raises(InputError, match="would lose 9"):
@@ -281,6 +290,9 @@ def test_format_2_tells_its_copies_from_other_leaves_in_a_like_frame(
     assert [item.trained_on for item in found] == [False, True, True]
     assert apis.add(model, tmp_path / "new", tmp_path / "n")["classes"] == 4
     assert "forgot pictures: 1" in apis.edit(model, tmp_path / "e", forget=last)["notes"]
+    other.replace(last)
+    with pytest.raises(InputError, match="would lose 1"):
+        apis.fit(tmp_path / "data", model, base=leaf_model["model"], views=1)
 
 
 def test_a_base_with_its_channels_last_is_pooled_over_its_cells(swin_config, leaves, tmp_path):

@@ -98,6 +98,15 @@ def test_one_plain_off_type_is_not_lost_in_a_large_lot(world, size):
     assert model.share("mixed", lots, True) > 0.9
 
 
+def test_a_learned_sheet_does_not_vouch_for_its_own_name(leaf_model, collection, tmp_path):
+    for name, label in zip(NAMES[:4], reversed(NAMES[:4])):
+        sheet(sorted(collection.glob(f"train/{name}/*")), tmp_path / "data" / label / "sheet.png")
+    model = apis.fit(tmp_path / "data", tmp_path / "m", base=leaf_model["model"], views=1)["model"]
+    found = apis.verify(model, tmp_path / "data").verdicts
+    assert {item.verdict for item in found} == {"unsure"}
+    assert any("only another can confirm" in item.note for item in found)
+
+
 def test_a_rare_dark_class_is_not_poor():
     labels = np.arange(120) // 3
     qualities = np.where(labels[:, None] == 7, [288, 55, 0.5, 0.6], [288, 130, 0.5, 0.6])
@@ -237,7 +246,7 @@ def test_one_sheet_a_class_is_scored_and_verified(gaeor_run, collection, tmp_pat
     assert [(item.leaves, item.held_out, item.likelier) for item in found.verdicts] == [
         (7, True, "")
     ] * 4
-    assert "within sheets" in found.notes[-1]
+    assert "within sheets" in found.notes[-1] and "match" not in {v.verdict for v in found.verdicts}
     assert [own[1:3] for own in apis.info(fitted["model"]).classes] == [(1, 7)] * 4
     assert apis.edit(fitted["model"], tmp_path / "e", remove=NAMES[0])["images"] == 21
 
@@ -265,7 +274,7 @@ def test_a_poor_picture_gets_that_as_its_reason(fault, change, leaf_model, colle
 
 def test_a_file_of_format_2_gets_the_verdicts_and_trust(tmp_path):
     folder = ROOT / "tests/fixtures/format2"
-    assert "This collection" in apis.info(folder / "fit.safetensors").rates[0]
+    assert "his collection" in apis.info(folder / "fit.safetensors").rates[0]
     (item,) = apis.predict(folder / "fit.safetensors", folder / "sheet.png")
     assert item.trust in ("high", "medium", "low") and not item.poor
     exported = apis.export(folder / "fit.safetensors", tmp_path / "m.onnx")["model"]

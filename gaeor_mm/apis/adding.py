@@ -15,7 +15,11 @@ from gaeor_mm.scans.reader import read_catalog
 from gaeor_mm.utils.devices import choose_device
 from gaeor_mm.utils.files import PathLike
 from gaeor_mm.weights.collection_file import collection_in
-from gaeor_mm.weights.replacing import require_model_output, require_no_picture_lost
+from gaeor_mm.weights.replacing import (
+    require_model_output,
+    require_no_picture_lost,
+    require_same_labels,
+)
 from gaeor_mm.weights.stored import read_stored
 
 
@@ -53,6 +57,7 @@ def add(
     collection = collection_in(stored)
     extractor, old, _ = collection
     extractor.to(choose_device(device))
+    require_same_labels(out, stored.path)
     findings = check_catalog(catalog, learned=old.classes)
     findings.require(strict=False)
     require_no_picture_lost(out, findings, [stored.card])
@@ -86,5 +91,6 @@ def add(
         notes.append(
             f"passed over images that the model has already ({len(known)}): {listing(known)}"
         )
-    notes.append(f"added {len(new)} images and {len(gallery.classes) - len(old.classes)} classes")
+    classes = listing(sorted(set(gallery.classes) - set(old.classes)), 20)
+    notes.append(f"images added: {len(new)}; new classes: {classes or 'none'}")
     return save_and_score(Collection.fit(extractor, gallery), "add", out, catalog, notes)

@@ -77,6 +77,8 @@ def edit(
     """
     pairs = list(rename.items() if isinstance(rename, Mapping) else rename)
     removed = [remove] if isinstance(remove, str) else list(remove)
+    if not all(not isinstance(own, str) and [*map(type, own)] == [str, str] for own in pairs):
+        raise InputError('give the names to change as text, like rename={"Merlo": "Merlot"}')
     forgotten = as_list(forget)
     if not (pairs or removed or forgotten or relabel):
         raise InputError("nothing to edit: give --rename, --remove, --forget or --relabel")

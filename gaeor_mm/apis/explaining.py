@@ -41,7 +41,7 @@ def _answer(predictor: Predictor, path: str, seen: Seen) -> tuple[int, str]:
     label = int(said.probabilities.argmax())
     guess = f"{predictor.card.classes[label]} ({said.probabilities[label]:.0%})"
     words = f"like no known class; nearest is {guess}" if said.unfamiliar else guess
-    if predictor.judge and (fault := predictor.judge.fault(seen.qualities)):
+    if predictor.judge and (fault := predictor.judge.fault(seen.qualities, said)):
         words = f"{guess}; {fault.partition(':')[0]}"
     if predictor.has_learned(path, seen):
         words += ", a picture that it trained on"

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from gaeor_mm import apis
 from gaeor_mm.cli.arguments import CHOICES, add_command, choices
 from gaeor_mm.cli.printing import print_notes, print_result, print_table, score_line
+from gaeor_mm.errors import InputError
 
 if TYPE_CHECKING:
     from gaeor_mm.cli.arguments import Commands
@@ -27,7 +28,10 @@ def add(args: argparse.Namespace) -> None:
 
 
 def edit(args: argparse.Namespace) -> None:
-    options = {name: getattr(args, name) for name in ("rename", "remove", "forget", "relabel")}
+    options = {name: getattr(args, name) for name in ("rename", "remove", "forget")}
+    if len(args.relabel) > 1:
+        raise InputError("give --relabel once: join the tables, or edit the model twice")
+    options["relabel"] = args.relabel[0] if args.relabel else None
     print_result(apis.edit(args.model, args.out, **options, **choices(args)))
 
 
@@ -81,7 +85,13 @@ def add_commands(commands: Commands) -> None:
     lists = {"action": "extend", "nargs": "+", "default": []}
     own("--remove", action="append", default=[], metavar="CLASS", help="take a class out")
     own("--forget", **lists, metavar="IMAGE", help="take learned pictures out")
-    own("--relabel", metavar="DATA", help="give learned pictures the labels that they have in DATA")
+    own(
+        "--relabel",
+        action="append",
+        default=[],
+        metavar="DATA",
+        help="give learned pictures the labels that they have in DATA",
+    )
 
     add_command(commands, info, "a model's classes and scores, and how it was made", "model")
 

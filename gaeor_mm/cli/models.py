@@ -52,7 +52,9 @@ def predict(args: argparse.Namespace) -> int:
 
     if out:
         count = apis.write_predictions(naming_failures(), out)
-        print(f"Wrote {count} predictions to {out}" if count else f"No prediction for {out}")
+        print(
+            f"Wrote {count} predictions to {out}" if count else f"No prediction, so {out} is empty"
+        )
     else:
         for item in naming_failures():
             if item.error is None:

@@ -6,10 +6,11 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from gaeor_mm.collection.gallery import Gallery
-from gaeor_mm.scans.fingerprints import WHOLE, distances, tolerance
+from gaeor_mm.scans.fingerprints import EXTENT, WHOLE, distances, tolerance
 
 _SAME = 0.75  # Leaves with this cosine are one.
 _CLOSE = 0.2  # of the tolerance: a print this close needs only to be of the most similar leaves
+_LARGE = 0.3  # Likewise for leaves of this ``EXTENT``, which the whole's print shows well.
 
 
 def confirmed(gallery: Gallery, places: list[int], own: np.ndarray, vectors: Tensor) -> list[int]:
@@ -21,7 +22,7 @@ def confirmed(gallery: Gallery, places: list[int], own: np.ndarray, vectors: Ten
     Args:
         gallery: The learned leaves.
         places: The candidates among its pictures.
-        own: The image's fingerprint.
+        own: The image's fingerprint, with the print of its leaves.
         vectors: Its leaves.
     """
     last = slice(-sum(gallery.widths[-3:]), None)
@@ -37,6 +38,6 @@ def confirmed(gallery: Gallery, places: list[int], own: np.ndarray, vectors: Ten
     for place, gap in zip(places, gaps):
         if gallery.leaf_counts[place]:
             cosine = float(cosines[:, gallery.images == place].amax(dim=1).median())
-            if cosine > best - 0.05 and (cosine > _SAME or gap < _CLOSE):
+            if cosine > best - 0.05 and (cosine > _SAME or gap < _CLOSE or own[EXTENT] > _LARGE):
                 copies.append(place)
     return copies

@@ -13,14 +13,18 @@ from gaeor_mm.scans.catalog import Sample, bare_name, clean_name
 Corrected = tuple[Gallery, list[str]]
 
 
+def _nearest(name: str, classes: Sequence[str]) -> str:
+    bare = {bare_name(own): own for own in classes}
+    nearest = difflib.get_close_matches(bare_name(name), bare, n=3, cutoff=0)
+    return listing(repr(bare[own]) for own in nearest)
+
+
 def known_name(name: str, classes: Sequence[str]) -> str:
     """Return a class's name as the model has it, or refuse it with the nearest ones."""
     if (clean := clean_name(name)) in classes:
         return clean
-    bare = {bare_name(own): own for own in classes}
-    nearest = difflib.get_close_matches(bare_name(clean), bare, n=3, cutoff=0)
-    names = listing(repr(bare[own]) for own in nearest)
-    raise InputError(f"the model has no class {name!r}; the nearest names are {names}")
+    nearest = _nearest(clean, classes)
+    raise InputError(f"the model has no class {name!r}; the nearest names are {nearest}")
 
 
 def corrected(
@@ -63,6 +67,10 @@ def corrected(
         notes.append(f"relabelled pictures ({len(moves)}): {listing(moves) or 'none differed'}")
     if regrouped := sum(old.group != new.group for old, new in pairs):
         notes.append(f"pictures that got another group: {regrouped}")
+    for name in sorted(set(result.classes) - set(gallery.classes))[:20]:
+        notes.append(
+            f"{name!r} is a new class; the nearest names are {_nearest(name, gallery.classes)}"
+        )
     if emptied := set(gallery.classes) - set(result.classes):
         notes.append(f"classes that have no picture left: {listing(sorted(emptied), 20)}")
     return result, notes

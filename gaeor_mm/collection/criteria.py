@@ -49,7 +49,8 @@ class Criteria(NamedTuple):
         confirms = f"This collection cannot confirm a name: {self.lack}."
         if not self.lack:
             confirms = (
-                f"This collection confirms about {self.confirmed_from(1):.0%} of true names from "
+                f"By {sum(answers for _, answers in self.trusted)} held-out answers, this "
+                f"collection confirms about {self.confirmed_from(1):.0%} of true names from "
                 f"one leaf and {self.confirmed_from(3):.0%} from three, at thresholds that are set "
                 f"to pass {STRANGERS_PASSED:.0%} of look-alikes that it never learned."
             )

@@ -43,6 +43,14 @@ class Gallery:
         return torch.tensor([index[sample.label] for sample in self.samples], dtype=torch.long)
 
     @cached_property
+    def draws(self) -> Tensor:
+        """The number of each sample's class in an order that renaming does not change."""
+        rows = zip(self.labels.tolist(), self.fingerprints)
+        by_content = sorted((own.tobytes(), label) for label, own in rows)
+        order = {label: n for n, label in enumerate(dict.fromkeys(own for _, own in by_content))}
+        return torch.tensor([order[label] for label in self.labels.tolist()], dtype=torch.long)
+
+    @cached_property
     def leaf_counts(self) -> np.ndarray:
         """How many leaves each sample has."""
         return np.bincount(self.images.numpy(), minlength=len(self.samples))

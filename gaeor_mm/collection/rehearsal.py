@@ -57,7 +57,7 @@ def _strangers(gallery: Gallery, shares: Tensor) -> Iterator[_Stranger]:
     plants = np.array([s.group or f"image {n}" for n, s in enumerate(gallery.samples)])
     given = 0
     for part in range(_PARTS):
-        kept = labels % _PARTS != part
+        kept = gallery.draws[gallery.images] % _PARTS != part
         known = labels[kept].unique()
         rows = np.flatnonzero((unknown & ~kept).numpy())
         if given >= _ENOUGH_STRANGERS or not len(rows) or len(known) < 2:
@@ -136,8 +136,9 @@ def _thresholds(
         )
         # A class that could not be held out has shown nothing.
         share = float(passed) / len(gallery.classes)
-        levels.append(level if share >= _LEAST_CONFIRMED else NEVER)
-        confirmed.append(share if share >= _LEAST_CONFIRMED else 0.0)
+        supported = share >= _LEAST_CONFIRMED or any(confirmed)
+        levels.append(level if supported else NEVER)
+        confirmed.append(share if supported else 0.0)
     if any(confirmed):
         return levels, confirmed, ""
     more = "more leaves of each class" + (", or more classes" if len(strangers) < 10 else "")

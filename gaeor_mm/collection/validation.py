@@ -95,7 +95,7 @@ def _in_parts(gallery: Gallery) -> np.ndarray:
         return fold
     parts = math.ceil(_FITS / (fold.max() + 1))
     _, first, member = np.unique(gallery.folds.unit, return_index=True, return_inverse=True)
-    part = gallery.labels.numpy()[first][member] % parts
+    part = gallery.draws.numpy()[first][member] % parts
     return np.where(fold < 0, fold, fold * parts + part)
 
 
@@ -150,7 +150,7 @@ def _weigh(gallery: Gallery, batches: Iterable[_Batch]) -> tuple[Tensor, Tensor]
     parts = [gallery.labels[:0]]
     for batch in batches if len(gallery.widths) > 1 else ():
         cosines.append(_by_block(gallery, batch))
-        parts.append(gallery.labels[batch.images] % _CLASS_PARTS)
+        parts.append(gallery.draws[batch.images] % _CLASS_PARTS)
     found = torch.cat(cosines)
     part = torch.cat(parts)
     by_part = [best_shares(found[part != number]) for number in range(_CLASS_PARTS)]
@@ -159,7 +159,8 @@ def _weigh(gallery: Gallery, batches: Iterable[_Batch]) -> tuple[Tensor, Tensor]
 
 def _score(gallery: Gallery, batch: _Batch, by_part: Tensor, available: Tensor) -> HeldOut:
     labels = gallery.labels[batch.images]
-    cosines, embeddings = batch.fold.fit.compare(batch.units, by_part[labels % _CLASS_PARTS])
+    shares = by_part[gallery.draws[batch.images] % _CLASS_PARTS]
+    cosines, embeddings = batch.fold.fit.compare(batch.units, shares)
     own = cosines.gather(1, labels[:, None])
     others = cosines.scatter_(1, labels[:, None], -2.0).numpy()
     sizes = bin_sizes(others.shape[1])
@@ -179,8 +180,9 @@ def _score(gallery: Gallery, batch: _Batch, by_part: Tensor, available: Tensor) 
 def _score_leaves(gallery: Gallery, batch: _Batch, by_part: Tensor, held: HeldOut) -> HeldOutLeaves:
     if len(batch.rows) == len(batch.images):
         return HeldOutLeaves(batch.rows.numpy(), held.own, held.rivals[:, 0])
-    labels = gallery.labels[gallery.images[batch.rows]]
-    cosines, _ = batch.fold.fit.compare(batch.each, by_part[labels % _CLASS_PARTS])
+    images = gallery.images[batch.rows]
+    labels = gallery.labels[images]
+    cosines, _ = batch.fold.fit.compare(batch.each, by_part[gallery.draws[images] % _CLASS_PARTS])
     own = cosines.gather(1, labels[:, None])[:, 0]
     rival = cosines.scatter_(1, labels[:, None], -2.0).amax(dim=1)
     return HeldOutLeaves(batch.rows.numpy(), own.numpy(), rival.numpy())

@@ -12,6 +12,7 @@ from gaeor_mm.evaluation.answers import Answer, Calibration, Outputs, answer
 from gaeor_mm.leaves.quality import fault_of
 
 _FALSE_MIXED = 0.05  # the most that a pure lot's chance of being called mixed may be
+_EXPLAINS = 1.6  # A picture within this factor of being poor is the likelier cause of "unfamiliar".
 _COPY = 0.98  # Two leaves with this cosine count as one.
 
 
@@ -57,9 +58,12 @@ class Judge(NamedTuple):
     def _answer(self, outputs: Outputs) -> Answer:
         return answer(outputs, self.calibration, self.unfamiliar_below)
 
-    def fault(self, qualities: np.ndarray) -> str:
-        """Return what is wrong with the picture of these leaves, or nothing."""
-        return fault_of(qualities, self.criteria.least_quality) if self.criteria else ""
+    def fault(self, qualities: np.ndarray, said: Answer) -> str:
+        """Return what is wrong with the picture of some leaves that got this answer, or nothing."""
+        if self.criteria is None:
+            return ""
+        least = np.array(self.criteria.least_quality)
+        return fault_of(qualities, _EXPLAINS * least if said.unfamiliar else least)
 
     def _gaps(self, outputs: Outputs, label: int) -> np.ndarray:
         """Return how far each leaf stands from others of a class, where over 1 is an off-type."""
@@ -79,14 +83,16 @@ class Judge(NamedTuple):
         criteria = self.criteria
         if criteria is None:
             return "this ONNX file has no thresholds for a match: export the model again"
+        if said.unfamiliar:
+            return "it resembles no class that the model learned: check the plant, or take others"
         if criteria.lack:
             return f"this collection cannot confirm a name: {criteria.lack}"
         assert said.similarities is not None
-        if said.similarities[label] >= criteria.needed(leaves) and not said.unfamiliar:
+        if said.similarities[label] >= criteria.needed(leaves):
             return ""
         name = self.classes[label]
         cause = f"a look-alike that the model never learned could be as close to {name}"
-        if leaves < 3 and criteria.needed(3) < NEVER:
+        if leaves < 3 and criteria.confirmed_from(3) > criteria.confirmed_from(leaves):
             return f"{cause}: judge 3 leaves of the plant together"
         return f"{cause}: add leaves of {name} from other plants, or test it by other means"
 
@@ -100,7 +106,7 @@ class Judge(NamedTuple):
         """
         said = self._answer(outputs)
         leaves = len(qualities)
-        if fault := self.fault(qualities):
+        if fault := self.fault(qualities, said):
             return Judgement("unsure", fault, said, np.zeros(leaves, bool))
         distances = self._gaps(outputs, label)
         off_types = distances > 1
@@ -134,7 +140,7 @@ class Judge(NamedTuple):
         probability = said.probabilities[first]
         if found.verdict == "match" and probability >= criteria.high_above and not found.note:
             return "high", ""
-        if found.verdict == "mixed" or self.fault(qualities):
+        if found.verdict == "mixed" or self.fault(qualities, said):
             return "low", found.note
         if said.unfamiliar:
             return "low", "it resembles no class that the model learned"

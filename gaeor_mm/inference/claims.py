@@ -66,7 +66,7 @@ def _verdict(
     leaves = len(qualities)
     base = base._replace(
         likelier="" if first == base.label else first,
-        unfamiliar=None if predictor.judge.fault(qualities) else said.unfamiliar,
+        unfamiliar=None if predictor.judge.fault(qualities, said) else said.unfamiliar,
         leaves=leaves,
     )
     if base.label not in classes or said.similarities is None:
@@ -75,7 +75,8 @@ def _verdict(
     label = classes.index(base.label)
     found = predictor.judge.judge(outputs, qualities, label)
     true = leaves - int(found.off_types.sum())
-    if leaves > 1 and (found.verdict != "unsure" or not base.likelier):
+    is_clear = found.verdict != "unsure" or (base.unfamiliar is False and not base.likelier)
+    if leaves > 1 and is_clear:
         low, high = wilson(true, leaves)
         base = base._replace(purity=Purity(true / leaves, low / 100, high / 100))
     return base._replace(
@@ -106,6 +107,19 @@ def _not_held_out(predictor: Predictor) -> str:
     return "the model learned this picture, and no fit can do without it: take other leaves"
 
 
+def _unless_own_witness(predictor: Predictor, found: Verdict, images: Sequence[_Image]) -> Verdict:
+    """Withhold a match from a class's only sheet, whose leaves would vouch for any label."""
+    if found.verdict != "match" or not predictor.card.within_sheets:
+        return found
+    rows = predictor.card.out_of_fold["image"]
+    if not any((rows == image.learned).sum() > 1 for image in images):
+        return found
+    note = (
+        "it agrees with the rest of the sheet that was learned; only another can confirm the name"
+    )
+    return found._replace(verdict="unsure", note=note)
+
+
 def _judge_lot(
     predictor: Predictor,
     samples: Sequence[Sample],
@@ -128,6 +142,7 @@ def _judge_lot(
     # Pictures that can't be judged may be of another class, so the rest can only refute.
     if len(parts) < len(images) and whole.verdict in ("match", "unsure"):
         whole = whole._replace(verdict="unsure", purity=None, note=_not_held_out(predictor))
+    whole = _unless_own_witness(predictor, whole, images)
     if not by_leaf:
         yield [image.place for image in images], whole
         return
@@ -141,6 +156,7 @@ def _judge_lot(
                 continue
             own, quality = parts[image.place]
             single, _ = _verdict(predictor, single, own.only([number]), quality[[number]])
+            single = _unless_own_witness(predictor, single, [image])
             if next(flags) and whole.verdict != "mismatch":
                 single = single._replace(off_types=1, note="it is unlike the rest of its lot")
             yield [image.place], single

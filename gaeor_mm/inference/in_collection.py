@@ -19,6 +19,7 @@ from gaeor_mm.evaluation.answers import Outputs
 from gaeor_mm.inference.predictor import Predictor
 from gaeor_mm.scans.batching import Seen
 from gaeor_mm.scans.fingerprints import fingerprint
+from gaeor_mm.scans.surveys import survey
 from gaeor_mm.utils import cache
 from gaeor_mm.weights.card import ModelCard
 from gaeor_mm.weights.collection_file import card_of
@@ -58,7 +59,9 @@ class CollectionPredictor(Predictor):
         if not copies:
             found = seen or next(self.extraction.afresh([path], "Checking"))
             if isinstance(found, Seen):
-                copies = confirmed(gallery, doubtful, own, torch.from_numpy(found.rows))
+                copies = confirmed(
+                    gallery, doubtful, survey(path).fingerprint, torch.from_numpy(found.rows)
+                )
         return [place for place in places if place in copies or place not in doubtful]
 
     @cached_property

@@ -103,7 +103,7 @@ def _answered(
     if predictor.judge:
         trust, reason = predictor.judge.trust(outputs, qualities)
         base = base._replace(
-            trust=trust, reason=reason, poor=bool(predictor.judge.fault(qualities))
+            trust=trust, reason=reason, poor=bool(predictor.judge.fault(qualities, said))
         )
     if base.trained_on:
         base = base._replace(trust="unknown", reason="the model learned this very picture")

@@ -1,7 +1,5 @@
 """Whether a leaf is shown as well as those that a model learned: its size, detail and light."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from gaeor_mm.leaves.leaf import Leaf, mask_of
@@ -53,7 +51,7 @@ def least_quality(learned: np.ndarray, labels: np.ndarray) -> list[float]:
     return [float(share * end) for (share, _), end in zip(_FAULTS, ends)]
 
 
-def fault_of(qualities: np.ndarray, least: Sequence[float]) -> str:
+def fault_of(qualities: np.ndarray, least: np.ndarray) -> str:
     """Return what is wrong with the picture of most of these leaves, or nothing."""
     for (_, fault), poor in zip(_FAULTS, (qualities < least).mean(axis=0)):
         if poor >= 0.5:

@@ -10,7 +10,7 @@ from safetensors import safe_open
 from gaeor_mm.collection.gallery import Gallery
 from gaeor_mm.errors import InputError, listing
 from gaeor_mm.scans.checks import Findings
-from gaeor_mm.scans.fingerprints import digest
+from gaeor_mm.scans.fingerprints import WHOLE, digest
 from gaeor_mm.scans.learned import Learned
 from gaeor_mm.utils.files import PathLike
 from gaeor_mm.utils.outputs import require_output
@@ -44,7 +44,12 @@ def require_no_picture_lost(out: Path, findings: Findings, models: Sequence[Mode
         held |= card.fitted_on
         tuned |= card.trained_on
     rows = old.pictures
-    missing = ~held.has_prints(old.fitted_on.fingerprints) & (rows["predicted"] >= 0)
+    found = held.has_prints(old.fitted_on.fingerprints)
+    # The print of a whole picture may be that of other leaves in a like frame, unless it is equal.
+    wholes = {own[WHOLE].tobytes() for own in held.fingerprints}
+    for place in np.flatnonzero(old.fitted_on.unconfirmed):
+        found[place] = old.fitted_on.fingerprints[place, WHOLE].tobytes() in wholes
+    missing = ~found & (rows["predicted"] >= 0)
     count = missing.sum() + (~tuned.has_prints(old.tuned_on.fingerprints)).sum()
     if digests := old.tuned_on.digests - tuned.digests:
         count += len(digests - set(in_threads(digest, findings.fingerprints)))
@@ -66,6 +71,24 @@ def _entries(path: Path) -> Counter[tuple[bytes, str, int]]:
         groups = file.get_tensor("gallery.groups").tolist()
     labels = (card.classes[label] for label in card.pictures["label"])
     return Counter(zip(map(np.ndarray.tobytes, card.fitted_on.fingerprints), labels, groups))
+
+
+def require_same_labels(out: Path, source: Path) -> None:
+    """Refuse to replace a model that has the pictures of another under other labels or groups.
+
+    Args:
+        out: The model file to be written, which may exist.
+        source: The model that is being added to.
+    """
+    if card_in(out) is None:
+        return
+    there = _entries(out)
+    pictures = {fingerprint for fingerprint, _, _ in there}
+    if labels := {label for own, label, _ in _entries(source) - there if own in pictures}:
+        raise InputError(
+            f"{out}: has other labels than {source} for pictures of {listing(sorted(labels))}, "
+            "which replacing it would lose. Give --out another name; to let them go, delete it"
+        )
 
 
 def require_no_edit_lost(out: Path, source: Path, gallery: Gallery) -> None:
