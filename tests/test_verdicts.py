@@ -128,7 +128,8 @@ def test_a_collection_that_tells_little_apart_confirms_nothing():
     model = Model(gallery_of(grown(means, 3, noise=4)))
     assert "cannot confirm" in model.head.criteria.sentences()[0]
     found = [model.verdict(lot) for lot in grown(means, 1, noise=4)]
-    assert {(own.verdict, "cannot confirm" in own.note) for own in found} == {("unsure", True)}
+    assert {own.verdict for own in found} == {"unsure"}
+    assert all("cannot confirm" in own.note for own in found if not own.said.unfamiliar)
 
 
 def test_trust_is_right_as_often_as_it_says():

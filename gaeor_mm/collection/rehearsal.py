@@ -89,14 +89,16 @@ def _seldom_passed(tops: Sequence[np.ndarray], familiar_above: float) -> float:
     values = np.concatenate(tops)
     weights = np.concatenate([np.full(len(own), 1 / len(own) / len(tops)) for own in tops])
     order = np.argsort(values)
-    level = values[order][np.searchsorted(np.cumsum(weights[order]), 1 - _STRANGERS_PASSED)]
-    if (count := len(tops)) < _FEW_CLASSES:  # Student's bound, at half the share
-        mean = weights @ values
-        deviation = np.sqrt(weights @ (values - mean) ** 2 * (count + 1) / (count - 1))
-        bound = mean + stdtrit(count - 1, 1 - _STRANGERS_PASSED / 2) * deviation
-        # Where the known leaves stand clear of every stranger, being as close as they are will do.
-        level = max(level, min(bound, familiar_above) if familiar_above > values.max() else bound)
-    return float(level)
+    seen = values[order][np.searchsorted(np.cumsum(weights[order]), 1 - _STRANGERS_PASSED)]
+    count = len(tops)
+    mean = weights @ values
+    deviation = np.sqrt(weights @ (values - mean) ** 2 * (count + 1) / (count - 1))
+    if count >= _FEW_CLASSES:
+        # What was seen hangs on one or two pairs of classes, so Student's bound steadies it.
+        return float(seen + mean + stdtrit(count - 1, 1 - rules.STRANGERS_PASSED) * deviation) / 2
+    bound = mean + stdtrit(count - 1, 1 - _STRANGERS_PASSED / 2) * deviation
+    # Where the known leaves stand clear of every stranger, being as close as they are will do.
+    return float(max(seen, min(bound, familiar_above) if familiar_above > values.max() else bound))
 
 
 def spread(classes: Sequence[np.ndarray]) -> float:
