@@ -67,7 +67,7 @@ def _row(name: str, scores: list[Score]) -> list[str]:
     specimens, found, invented, overlap, seconds, megapixels = np.sum(scores, axis=0)
     right = sum(own.found == own.specimens and not own.invented for own in scores)
     shares = [f"{count / specimens:.2%}" for count in (found, invented)]
-    ends = [f"{overlap / found:.2f}", f"{1000 * seconds / megapixels:.0f}"]
+    ends = [f"{overlap / max(1, found):.2f}", f"{1000 * seconds / megapixels:.0f}"]
     return [name, f"{right} of {len(scores)}", f"{specimens:,.0f}", *shares, *ends]
 
 

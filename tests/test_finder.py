@@ -14,7 +14,9 @@ from gaeor_mm.errors import InputError
 from gaeor_mm.leaves import judging
 from gaeor_mm.leaves.cutting import cut_sheet
 from gaeor_mm.leaves.leaf import mask_of
+from gaeor_mm.leaves.measuring import measure
 from gaeor_mm.leaves.shapes import Patch, overlapping
+from gaeor_mm.scans.measured import measure_file
 from gaeor_mm.scans.preprocess import NoLeafError, Preprocess, are_leaves_on_a_ground
 
 PAPER, BLACK, WHITE = (243, 243, 240), (12, 12, 12), (230, 230, 228)
@@ -262,3 +264,110 @@ def test_rows_of_small_cut_leaves_are_neither_writing_nor_clumps(colour):
         star += complex(120 + 115 * (n % 5), 120 + 115 * (n // 5))
         page.pen.polygon(list(zip(star.real, star.imag)), colour)
     assert page.tally() == (15, {})
+
+
+@pytest.mark.parametrize("colour", [BLACK, (215, 180, 110)])
+def test_a_leaf_that_touches_a_ruler_is_cut_from_it(colour):
+    page = Page()
+    page.pen.rectangle((60, 600, 940, 660), colour)
+    page.pen.ellipse((100, 330, 260, 604), GREEN)
+    page.pen.ellipse((500, 200, 660, 474), GREEN)
+    sheet = page.cut()
+    assert [leaf.box[3] - leaf.box[1] for leaf in sheet.leaves] == pytest.approx([274] * 2, abs=10)
+    assert [item.reason for item in sheet.left_out] == [judging.MADE]
+
+
+def test_a_ruler_is_no_piece_of_a_blade_and_its_ticks_are_no_seeds():
+    blades = Page()
+    for x in range(100, 900, 170):
+        blades.pen.rectangle((x, 100, x + 60, 540), GREEN)
+    blades.pen.rectangle((150, 640, 800, 700), (190, 190, 195))
+    assert blades.tally() == (5, {judging.MADE: 1})
+    seeds = Page(size=(1600, 1200)).lot([BROWN] * 15, 20)
+    seeds.pen.rectangle((200, 950, 1400, 1100), (235, 200, 60))
+    for x in range(220, 1380, 8):
+        seeds.pen.line((x, 950, x, 990), BLACK, 2)
+    assert seeds.tally()[0] == 15
+
+
+def test_specimens_on_small_cards_are_found():
+    page = Page((60, 45, 35), (1200, 900))
+    for x in (100, 500, 900):
+        page.pen.rectangle((x, 100, x + 200, 280), PAPER)
+        for n in range(5):
+            page.put("grain", 22, x + 35 + 32 * n, 150 + 70 * (n % 2), BROWN)
+    assert page.tally() == (15, {})
+    page = Page((60, 45, 35))
+    page.pen.rectangle((300, 200, 680, 560), PAPER)
+    assert page.put("leaf", 80, 480, 380, GREEN).tally() == (1, {})
+
+
+def test_a_dotted_mat_is_ground():
+    page = Page()
+    for x, y in np.ndindex(62, 46):
+        page.disc(6, 10 + 16 * x, 10 + 16 * y, (110, 110, 110))
+    assert page.put("leaf", 300, 500, 375, GREEN).tally() == (1, {})
+
+
+def test_needles_and_seeds_beside_a_large_leaf_are_listed():
+    page = Page().put("leaf", 700, 400, 330, GREEN, 0)
+    for x in range(100, 900, 200):
+        page.pen.line((x, 680, x + 120, 690), GREEN, 6)
+        page.put("grain", 14, x, 620, BROWN)
+    count, reasons = page.tally()
+    assert count == 1 and reasons.total() == 8
+
+
+def test_a_pale_leaf_among_leaves_of_several_shapes_is_kept():
+    page = Page()
+    for x in (40, 360):
+        page.pen.ellipse((x, 40, x + 280, 370), PURPLE)
+    page.pen.ellipse((100, 500, 450, 600), GREEN)
+    page.pen.ellipse((550, 500, 900, 600), (222, 228, 196))
+    assert page.tally() == (4, {})
+
+
+def test_pale_seeds_with_shadows_on_grey_are_found():
+    page = Page((170, 170, 170))
+    places = [(120 + 190 * (n % 5), 150 + 200 * (n // 5), n / 2) for n in range(15)]
+    for x, y, angle in places:
+        page.put("grain", 80, x + 7, y + 7, (95, 95, 95), angle)
+    page.image.paste(page.image.filter(ImageFilter.GaussianBlur(3)))
+    for n, (x, y, angle) in enumerate(places):
+        page.put("grain", 80, x, y, (192 + 2 * n,) * 3, angle)
+    assert page.tally() == (15, {})
+
+
+def test_a_heap_is_a_clump():
+    page = Page().lot([BROWN] * 20, 50, step=100, start=80)
+    for x, y in page.rng.uniform(-90, 90, (150, 2)):
+        page.put("grain", 50, 780 + x, 250 + y, BROWN)
+    assert page.tally() == (20, {judging.CLUMP: 1})
+
+
+def test_poured_grains_are_neither_writing_nor_one_large_grain():
+    pixels = np.full((750, 1000, 3), 12, np.uint8)
+    for x, y, angle in np.random.default_rng(1).uniform((40, 40, 0), (960, 710, 180), (130, 3)):
+        cv2.ellipse(pixels, ((x, y), (60, 16), angle), (220, 220, 230), -1, cv2.LINE_AA)
+    sheet = cut_sheet(Image.fromarray(pixels), 16)
+    assert {item.reason for item in sheet.left_out} == {judging.CLUMP}
+    assert np.mean([leaf.traits[2] < 0.85 for leaf in sheet.leaves]) < 0.03
+
+
+@pytest.mark.parametrize("gap", [0, 3, 7])
+def test_a_close_neighbour_does_not_change_a_seeds_measures(gap):
+    page = Page(size=(2000, 900))
+    corners = [(100 + 300 * n, 100) for n in range(6)] + [(500, 500), (500, 551 + gap)]
+    for x, y in corners:
+        page.pen.ellipse((x, y, x + 80, y + 50), BROWN)
+    sheet = page.cut(specimens=True)
+    blades = [measure(own, leaf.axis) for own, leaf in zip(sheet.specimens, sheet.leaves)]
+    sizes = np.array([blade.measures[:3] for blade in blades])
+    assert len(sizes) == 8 and np.abs(sizes / sizes[0] - 1).max() < (0.02 if gap else 0.08)
+
+
+def test_white_seeds_stay_white(tmp_path):
+    page = Page(BLACK).lot([(level,) * 3 for level in (230, 238, 248, 252)], 90)
+    page.image.save(tmp_path / "beans.png")
+    for sheet in (page.cut(masked=True), measure_file(str(tmp_path / "beans.png")).sheet):
+        assert [leaf.pixels[leaf.mask].mean() > 200 for leaf in sheet.leaves] == [True] * 4

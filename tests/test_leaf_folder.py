@@ -42,18 +42,46 @@ def test_a_new_run_leaves_nothing_stale_and_all_that_is_the_users(tmp_path):
     shutil.copy(out / "b.1.cutout.png", out / "best.1.cutout.png")
     Image.open(out / "b.2.cutout.png").rotate(90).save(out / "b.2.cutout.png")
     (out / "notes.txt").write_text("mine")
-    again = apis.leaves(sheet(tmp_path / "a.png", 1), out)
+    images = [sheet(tmp_path / "a.png", 1), sheet(tmp_path / "b.png", 0)]
+    with pytest.raises(InputError, match=r"b\.2\.cutout\.png: exists"):
+        apis.leaves(images, out)
+    (out / "b.2.cutout.png").rename(out / "c.2.cutout.png")
+    again = apis.leaves(images, out)
     ours = {"a.1.cutout.png", "contact-1.sheet.png", "leaves.csv", "left_out.csv", "outlines.csv"}
-    assert names(out) == ours | {"best.1.cutout.png", "b.2.cutout.png", "notes.txt"}
-    assert "(2): b.2.cutout.png, best.1.cutout.png" in again.notes[-1]
+    assert names(out) == ours | {"best.1.cutout.png", "c.2.cutout.png", "notes.txt"}
+    assert "(2): best.1.cutout.png, c.2.cutout.png" in again.notes[-1]
     assert len(table(out / "leaves.csv")) == len(table(out / "outlines.csv")) == 1
 
     before = {path: path.read_bytes() for path in out.iterdir()}
-    assert apis.leaves(tmp_path / "mistyped.png", out).errors
-    for image in (tmp_path / "b.png", out / "a.1.cutout.png"):
-        with pytest.raises(InputError, match=r"own output|an input too"):
+    for image in (tmp_path / "mistyped.png", tmp_path / "b.png", out / "a.1.cutout.png"):
+        with pytest.raises(InputError, match=r"not given|own output|an input too"):
             apis.leaves(image, out)
     assert before == {path: path.read_bytes() for path in out.iterdir()}
+
+
+def test_results_that_a_run_would_not_make_again_are_kept(tmp_path):
+    out = tmp_path / "out"
+    may = sheet(tmp_path / "may.png", 2)
+    june = sheet(tmp_path / "june.png", 1)
+    apis.leaves(may, out)
+    assert len(apis.leaves([may, june], out).leaves) == 3
+    before = {path: path.read_bytes() for path in out.iterdir()}
+    may.write_bytes(b"damaged")
+    for images in ([june], [may, june]):
+        with pytest.raises(InputError, match=r"\(1\): .*may\.png"):
+            apis.leaves(images, out)
+    assert before == {path: path.read_bytes() for path in out.iterdir()}
+
+    (out / "may.2.cutout.png").replace(out / "may.1.cutout.png")
+    with pytest.raises(InputError, match=r"may\.1\.cutout\.png: exists"):
+        apis.leaves([sheet(may, 2), june], out)
+
+
+def test_a_name_too_long_for_its_cutouts_is_refused_at_once(tmp_path):
+    images = [sheet(tmp_path / f"{name}.png", 1) for name in ("a", "b" * 245)]
+    with pytest.raises(InputError, match="too long"):
+        apis.leaves(images, tmp_path / "out")
+    assert not (tmp_path / "out").exists()
 
 
 def test_sheets_stay_small(tmp_path, monkeypatch):

@@ -207,8 +207,7 @@ def sheets(collection, tmp_path):
 def test_training_learns_each_leaf_and_scores_each_sheet(swin_config, sheets, tmp_path):
     result = apis.train(swin_config, sheets, tmp_path / "run", options={"find_leaves": "auto"})
     assert result["images"] == 4
-    for words in ("passed over", "count as wrong"):
-        assert any(words in note and "blank.png" in note for note in result["notes"])
+    assert sum("blank.png" in note for note in result["notes"]) == 2
     assert read_stored(tmp_path / "run/epoch_2.pth").checkpoint["meta"]["iter"] == 2 * 12 / 4
     rows = table(tmp_path / "run/outcomes.csv")
     for row, item in zip(rows, apis.predict(result["model"], [row["path"] for row in rows])):

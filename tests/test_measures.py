@@ -147,6 +147,10 @@ UNEQUAL = {**AT_300, "YResolution": 600}
         ("a.tif", {"dpi": (300, 600), "exif": exif(Orientation=6)}, (600, 300)),
         ("a.jpg", {"exif": exif(**AT_300, Make="Canon", Model="CanoScan LiDE 400")}, (300, 300)),
         ("a.jpg", {"exif": exif(**AT_300, Make="Canon", Model="Canon EOS 80D")}, None),
+        ("a.jpg", {"exif": exif(**AT_300, Model="iPhone 13", Software="CamScanner")}, None),
+        ("a.jpg", {"exif": exif(**AT_300, Software="Apple Image Capture")}, (300, 300)),
+        ("a.png", {"dpi": (120, 120)}, None),
+        ("a.png", {"dpi": (192, 192)}, None),
         ("a.jpg", {"dpi": (350, 350), "exif": exif({"ExposureTime": 0.01})}, None),
         ("a.png", {"dpi": (300, 300), "exif": exif({"FNumber": 2.8})}, None),
         (

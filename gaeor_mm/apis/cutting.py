@@ -1,5 +1,6 @@
 """Showing which leaves are found, and measuring them."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from gaeor_mm.errors import InputError
+from gaeor_mm.errors import InputError, listing
 from gaeor_mm.leaves.leaf import Box
 from gaeor_mm.leaves.measuring import POINTS, Measures
 from gaeor_mm.leaves.scale import Scale, given_scale
@@ -26,11 +27,12 @@ from gaeor_mm.pages.leaf_folder import (
     save_picture,
     sheet_path,
 )
+from gaeor_mm.scans.images import opened
 from gaeor_mm.scans.measured import measure_file, rounded
 from gaeor_mm.scans.paths import distinct_stems
 from gaeor_mm.scans.preprocess import NoLeafError, leaves_of
 from gaeor_mm.scans.reader import Paths, as_list, read_images
-from gaeor_mm.scans.tables import Cell, table_starting, write_table
+from gaeor_mm.scans.tables import Cell, readings, table_starting, write_table
 from gaeor_mm.utils.files import PathLike
 from gaeor_mm.utils.outputs import require_output
 from gaeor_mm.utils.threads import in_threads, progress
@@ -137,10 +139,38 @@ def _write_tables(folder: Path, result: Leaves) -> None:
     write_table(folder / "left_out.csv", _LEFT_OUT, rows)
 
 
+def _require_remakeable(folder: Path, images: Sequence[str]) -> None:
+    """Refuse if the folder holds results that a run on these images would not make again."""
+    earlier: set[str] = set()
+    for table in (folder / "leaves.csv", folder / "left_out.csv"):
+        if table.exists() and table.stat().st_size:
+            _, *rows = readings(table, [])[","]
+            earlier.update(cells[0] for _, cells in rows)
+    given = {os.path.realpath(image) for image in images}
+    lost = [
+        path
+        for path in sorted(earlier)
+        if os.path.realpath(path) not in given or not _can_be_read(path)
+    ]
+    if lost:
+        raise InputError(
+            f"{folder}: holds the results of images that this run was not given or cannot read "
+            f"({len(lost)}): {listing(lost)}; change --out, or delete the folder"
+        )
+
+
+def _can_be_read(path: str) -> bool:
+    try:
+        with opened(path, at_least=1):
+            return True
+    except InputError:
+        return False
+
+
 def _scale_notes(found: Sequence[CutOut]) -> list[str]:
     images = Counter((leaf.unit, leaf.scale) for leaf in found if leaf.leaf == 1)
     notes = [
-        f"measured {count} images in {unit} (scale: {scale})"
+        f"measured {count} image{'s' if count > 1 else ''} in {unit} (scale: {scale})"
         for (unit, scale), count in images.most_common(5)
     ]
     if len(images) > 5:
@@ -155,7 +185,7 @@ def leaves(paths: Paths, out: PathLike, dpi: float | None = None) -> Leaves:
 
     Args:
         paths: Images, folders of them, and tables that list them.
-        out: The folder for it all. What an earlier run left there unchanged is removed.
+        out: The folder for it all. It may hold an earlier run on these images, or on some of them.
         dpi: The pixels an inch of all the images, in place of what their files state.
     """
     folder = Path(out).expanduser()
@@ -167,6 +197,7 @@ def leaves(paths: Paths, out: PathLike, dpi: float | None = None) -> Leaves:
     images = [sample.path for sample in catalog.samples]
     stems = distinct_stems(images)
     require_free(folder, stems, images)
+    _require_remakeable(folder, images)
 
     result = Leaves([], [], [], catalog.notes, [])
     cut = in_threads(lambda named: _cut(*named, folder, scale), zip(images, stems))

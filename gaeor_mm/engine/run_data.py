@@ -24,6 +24,7 @@ from gaeor_mm.scans.checks import (
     torn_groups,
 )
 from gaeor_mm.scans.learned import Learned, leave_out_seen
+from gaeor_mm.scans.oddities import NO_LEAF
 from gaeor_mm.scans.preprocess import NoLeafError, Preprocess
 from gaeor_mm.scans.surveys import read_surveys
 from gaeor_mm.utils.threads import in_threads, progress
@@ -179,9 +180,9 @@ def by_leaf(cfg: Config, data: RunData) -> RunData:
         datasets[split] = _rebuild(loaders[split], catalog, split, leaves)
     empty = [catalog.short(s.path) for s in catalog.split("train") if not counts[s.path]]
     note = f"passed over training images with no leaf ({len(empty)}): {listing(empty)}"
-    return replace(
-        data, datasets=datasets, leaves=counts, notes=data.notes + ([note] if empty else [])
-    )
+    is_news = empty and not any(own.startswith(NO_LEAF) for own in data.notes)
+    notes = [*data.notes, note] if is_news else data.notes
+    return replace(data, datasets=datasets, leaves=counts, notes=notes)
 
 
 def require_packed(cfg: Config, data: RunData) -> None:

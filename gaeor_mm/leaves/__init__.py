@@ -1,3 +1,4 @@
 """Finding the leaves on a sheet, cutting each one out, and measuring it."""
 
-VERSION = 3  # Count up whenever the same picture would give other cut-outs.
+# Caches go by it. Count up whenever a picture would give other cut-outs, reasons or measures.
+VERSION = 4

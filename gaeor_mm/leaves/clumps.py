@@ -12,6 +12,7 @@ from gaeor_mm.leaves.scene import Thing
 from gaeor_mm.leaves.shapes import Patch, depth, disc, patches, without_stalks
 
 _MOST_NOTCHES = 60  # A patch with more is a heap, which cannot be parted.
+_LARGE_LOT = 15  # smooth things, over which they are a lot however they vary
 
 
 class _Usual(NamedTuple):
@@ -188,7 +189,9 @@ def _are_a_lot(smooth: list[Thing], out_of: int) -> bool:
     if len(smooth) < max(3, out_of / 3):
         return False
     low, high = np.quantile([(s.area, s.slenderness) for s in smooth], [0.25, 0.75], axis=0)
-    return len(smooth) > 15 or (len(smooth) > out_of / 2 and bool((high < 1.35 * low).all()))
+    return len(smooth) > _LARGE_LOT or (
+        len(smooth) > out_of / 2 and bool((high < 1.35 * low).all())
+    )
 
 
 def _by_colour(thing: Thing, notches: list[np.ndarray]) -> list[Patch] | None:
@@ -206,15 +209,18 @@ def _among_smooth(thing: Thing, smooth: _Usual) -> list[Patch] | None:
     if thing.area < 1.3 * smooth.area or thing.solidity > smooth.solidity - 0.04:
         return [thing]
     notches = _notches(thing, smooth.radius)
-    if len(notches) < 2:
-        return [thing]
+    is_as_thick = 0.7 * smooth.radius < thing.radius < 2.5 * smooth.radius + 1
+    has_their_colour = np.linalg.norm(smooth.colours - thing.colour, axis=1).min() < 25
+    if len(notches) < 2:  # Two seeds that meet at an angle have one notch.
+        is_bent = thing.area > 1.5 * smooth.area and thing.solidity < smooth.solidity - 0.1
+        is_in_a_lot = len(smooth.colours) > _LARGE_LOT and is_as_thick and has_their_colour
+        return None if notches and is_bent and is_in_a_lot else [thing]
     parts = _at_seams(thing, smooth) or _at_notches(thing, smooth)
     if parts and 1 < len(parts) < thing.area / (0.8 * smooth.area):  # or else they overlap
         return parts
-    is_as_thick = 0.7 * smooth.radius < thing.radius < 2.5 * smooth.radius + 1
     is_lobed = len(notches) > 2.5 * round(thing.area / smooth.area + 0.3)
-    has_their_colour = np.linalg.norm(smooth.colours - thing.colour, axis=1).min() < 25
-    is_a_clump = is_as_thick and has_their_colour and not is_lobed
+    is_a_heap = thing.area > 10 * smooth.area and len(notches) >= 8
+    is_a_clump = has_their_colour and (is_a_heap or (is_as_thick and not is_lobed))
     return _by_colour(thing, notches) or (None if is_a_clump else [thing])
 
 

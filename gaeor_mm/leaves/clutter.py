@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 
 from gaeor_mm.leaves.scene import RECTANGLE, Thing
+from gaeor_mm.leaves.shapes import disc
 
 LINE = 14  # times as long as wide
+_MOST_HOLES = 24  # grey discs along one edge, among which punch holes are sought
 
 
 def is_a_rectangle(thing: Thing) -> bool:
@@ -30,6 +33,41 @@ def looks_made(thing: Thing) -> bool:
     return is_a_rectangle(thing) or _is_a_rule(thing)
 
 
+def _bar_of(thing: Thing) -> np.ndarray | None:
+    """Return the mask of a straight bar of even width that forms one side of a thing, if any."""
+    corners = cv2.approxPolyDP(thing.outline, 1.5, True)[:, 0] @ np.array([1, 1j])
+    sides = np.roll(corners, -1) - corners
+    longest = np.abs(sides).argmax()
+    length = abs(sides[longest])
+    if length < max(40, 0.5 * thing.length):
+        return None
+    rows, columns = np.nonzero(thing.mask)
+    places = (columns + 1j * rows - corners[longest]) * length / sides[longest]
+    inward = places.imag * np.sign(places.imag.mean())
+    reaches = np.zeros(int(length) + 1)
+    np.maximum.at(reaches, places.real.clip(0, length).astype(int), inward)
+    width = np.quantile(reaches, 0.25)
+    if inward.min() < -3 or width > length / 4 or np.mean(np.abs(reaches - width) < 1.5) < 0.4:
+        return None
+    bar = np.zeros_like(thing.mask)
+    bar[rows, columns] = inward < width + 1
+    return bar
+
+
+def off_a_ruler(thing: Thing) -> list[Thing]:
+    """Return a ruler and the specimens of another colour that touch it, or else the thing."""
+    if thing.length < 40 or thing.solidity > 0.9 or (bar := _bar_of(thing)) is None:
+        return [thing]
+    rest = cv2.morphologyEx(thing.mask - bar, cv2.MORPH_OPEN, disc(1))
+    ruler = Thing.of(max(thing.within(bar), key=lambda patch: patch.area), thing.scene)
+    parts = [Thing.of(patch, thing.scene) for patch in thing.within(rest, 30)]
+    parts = [part for part in parts if part.is_shapely and part.slenderness < LINE]
+    are_others = all(np.linalg.norm(part.colour - ruler.colour) > 15 for part in parts)
+    if parts and are_others and looks_made(ruler) and not ruler.is_green:
+        return [ruler, *parts]
+    return [thing]
+
+
 def is_a_dim_corner(thing: Thing) -> bool:
     """Whether it is only where the light falls off."""
     return thing.rim > 0.2 and thing.contrast < 20 and thing.edge < 0.8
@@ -43,6 +81,8 @@ def punch_holes(things: Sequence[Thing]) -> set[Thing]:
     holes: set[Thing] = set()
     for axis, end in ((0, 0), (0, width), (1, 0), (1, height)):
         discs = [t for t in grey if abs(t.centre[axis] - end) < side / 12 and t.is_disc]
+        if len(discs) > _MOST_HOLES:  # They are seeds, and comparing them all would be slow.
+            continue
         for first in discs:
             equal = [t for t in grey if abs(t.area / first.area - 1) < 0.12 and t.is_disc]
             equal = [t for t in equal if abs(t.colour[0] - first.colour[0]) < 8]

@@ -1,19 +1,24 @@
 """A leaf cut from its sheet, and laid on white in its own proportions."""
 
 import math
+from collections.abc import Iterator
 
 import cv2
 import numpy as np
 from PIL import Image
 
 from gaeor_mm.leaves.finding import Findings, Picture, find_leaves
+from gaeor_mm.leaves.judging import CLUMP, DISC, MADE
 from gaeor_mm.leaves.leaf import GROUND_LEVEL, Box, Leaf, LeftOut, Sheet, Specimen, mask_of
 from gaeor_mm.leaves.shapes import Patch, depth, disc, without_stalks
 from gaeor_mm.leaves.traits import traits_of
 
 _FILL = 0.94  # of the square's side that the blade takes
+_WHITE = 235  # A leaf that is lighter would be lost on white, unless its mask is carried.
 _ZOOM = 6  # times the finder's copy, at most, unless the picture itself is finer
-_MEASURED = (256, 1600)  # the least and most pixels along a specimen that is measured
+_CRUMB = 0.002  # of its area, at most, a leaf may take from a neighbour
+_NEAR = 3  # pixels of the finder's copy, within which a neighbour could get into an outline
+MEASURED = (256, 1600)  # the least and most pixels along a specimen that is measured
 
 
 def _refine(pixels: np.ndarray, rough: np.ndarray, slack: int, half: float = 0.575) -> np.ndarray:
@@ -83,8 +88,32 @@ def _box(picture: Picture, patch: Patch, factor: int) -> Box:
     return factor * columns.start, factor * rows.start, right, bottom
 
 
+def _bodies(picture: Picture, found: Findings) -> np.ndarray:
+    """Return a mask of the finder's copy, with each specimen and solid object in it."""
+    own = found.factor // picture.shrinkage
+    mask = np.zeros([math.ceil(side / own) + 1 for side in picture.image.size[::-1]], np.uint8)
+    solid = [patch for patch, why in found.left_out if why in (CLUMP, DISC, MADE)]
+    for patch in found.leaves + solid:
+        mask[patch.window] |= patch.mask[: len(mask) - patch.top, : mask.shape[1] - patch.left]
+    return mask
+
+
+def _enlarged(mask: np.ndarray, size: list[int]) -> np.ndarray:
+    return (cv2.resize(mask * np.uint8(255), size) > 127).view(np.uint8)
+
+
+def _of_others(
+    pixels: np.ndarray, own: np.ndarray, others: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return where ``others`` are nearer than ``own``, and the ground's colour between them."""
+    to_own = cv2.distanceTransform(1 - own, cv2.DIST_L2, 3)
+    to_others = cv2.distanceTransform(1 - others, cv2.DIST_L2, 3)
+    away = np.minimum(to_own, to_others)
+    return to_others < to_own, np.median(pixels[away >= away.max() / 2], axis=0)
+
+
 def _close_up(
-    picture: Picture, leaf: Patch, factor: int, length: int, half: float = 0.575
+    picture: Picture, leaf: Patch, factor: int, bodies: np.ndarray, length: int, half: float = 0.575
 ) -> tuple[Specimen, np.ndarray]:
     """Return a leaf at ``length`` pixels along its box, and each pixel's share of it.
 
@@ -100,8 +129,21 @@ def _close_up(
     zoom = min(length, most) / (own * max(leaf.mask.shape))
     new_size = [max(2, round(zoom * (crop[n + 2] - crop[n]))) for n in (0, 1)]
     pixels = np.asarray(image.resize(new_size, Image.Resampling.BICUBIC, crop, reducing_gap=2.0))
-    rough = (cv2.resize(whole * np.uint8(255), new_size) > 127).view(np.uint8)
-    share = _refine(pixels, rough, min(12, math.ceil(2 * zoom * own)), half)
+    rough = _enlarged(whole, new_size)
+    slack = min(12, math.ceil(2 * zoom * own))
+    share = _refine(pixels, rough, slack, half)
+    others = bodies[rows, columns] & (1 - whole)
+    if (others & cv2.dilate(whole, disc(_NEAR))).any() and rough.any():
+        theirs, ground = _of_others(pixels, rough, _enlarged(others, new_size))
+        if share[theirs].sum() > _CRUMB * share.sum():
+            # A seam is only as fine as the finder's copy, and leaves horns of the neighbour.
+            kept = (share > 0.25).view(np.uint8) & ~theirs
+            body = cv2.morphologyEx(kept, cv2.MORPH_OPEN, disc(math.ceil(slack / 2)))
+            by_the_seam = cv2.dilate(theirs.view(np.uint8), disc(slack))
+            theirs |= by_the_seam > cv2.dilate(body, disc(1))
+            pixels = pixels.copy()
+            pixels[theirs] = ground
+            share = _refine(pixels, rough, slack, half)
     if share.max() <= 0.5:  # as for a needle that is thinner than a pixel here
         share = cv2.resize(whole.astype(np.float32), new_size, interpolation=cv2.INTER_AREA)
         share /= share.max()
@@ -117,21 +159,31 @@ def _carrying(pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:
     return carrying
 
 
-def _is_a_white_silhouette(pixels: np.ndarray, mask: np.ndarray, masked: bool) -> bool:
-    """Whether white would swallow the leaf. A masked cut-out keeps all but pure white."""
-    lightness = min(cv2.mean(pixels, mask)[:3])
-    if not masked or lightness < 200:
-        return lightness > 235
+def _is_a_white_silhouette(pixels: np.ndarray, mask: np.ndarray) -> bool:
+    """Whether it is pure white all over, which even an over-exposed seed is not near its rim."""
+    if min(cv2.mean(pixels, mask)[:3]) < 200:
+        return False
     depths = depth(mask)
-    return bool(np.mean(pixels[depths >= 0.6 * depths.max()] >= 250) > 0.8)
+    inside = pixels[depths >= np.clip(3, 0.3 * depths.max(), 0.6 * depths.max())]
+    return bool(np.mean(inside >= 250) > 0.8 and np.median(inside) >= 253)
 
 
-def _cut_out(picture: Picture, leaf: Patch, factor: int, size: int, masked: bool) -> Leaf:
-    (pixels, found, _, step), share = _close_up(picture, leaf, factor, size)
+def _cut_out(
+    picture: Picture,
+    leaf: Patch,
+    factor: int,
+    bodies: np.ndarray,
+    size: int,
+    masked: bool,
+    true_colours: bool,
+) -> Leaf:
+    (pixels, found, _, step), share = _close_up(picture, leaf, factor, bodies, size)
     mask = found.view(np.uint8)
     colour = np.array(cv2.mean(pixels, mask)[:3])
     traits = traits_of(leaf, colour, max(picture.full_size) / factor)
-    if _is_a_white_silhouette(pixels, mask, masked):
+    is_white = colour.min() > _WHITE
+    masked = masked or (is_white and true_colours)
+    if _is_a_white_silhouette(pixels, mask) if masked else is_white:
         pixels = 255 - pixels
     on_white = cv2.blendLinear(pixels, np.full_like(pixels, 255), share, 1 - share)
     upright = _upright(mask, size)
@@ -145,25 +197,46 @@ def _cut_out(picture: Picture, leaf: Patch, factor: int, size: int, masked: bool
     return Leaf(square, _box(picture, leaf, factor), own, (x, y), step / zoom, traits=traits)
 
 
-def _whole(picture: Picture, leaf: Patch, factor: int) -> Specimen:
-    length = int(np.clip(factor * max(leaf.mask.shape) // picture.shrinkage, *_MEASURED))
-    specimen, share = _close_up(picture, leaf, factor, length, half=0.5)
-    zoom = math.ceil(_MEASURED[0] / max(share.shape))
+def _whole(picture: Picture, leaf: Patch, factor: int, bodies: np.ndarray) -> Specimen:
+    length = int(np.clip(factor * max(leaf.mask.shape) // picture.shrinkage, *MEASURED))
+    specimen, share = _close_up(picture, leaf, factor, bodies, length, half=0.5)
+    zoom = math.ceil(MEASURED[0] / max(share.shape))
     if zoom == 1:
         return specimen
     pixels, share = (cv2.resize(own, None, fx=zoom, fy=zoom) for own in (specimen.pixels, share))
     return Specimen(pixels, share > 0.5, specimen.origin, specimen.step / zoom)
 
 
-def cut_found(picture: Picture, found: Findings, size: int, masked: bool, specimens: bool) -> Sheet:
-    """Cut out what was found in a picture. The other arguments are those of ``cut_sheet``."""
+def specimens_of(picture: Picture, found: Findings) -> Iterator[Specimen]:
+    """Yield each leaf whole and in its true colours, for measuring."""
+    bodies = _bodies(picture, found)
+    for leaf in found.leaves:
+        yield _whole(picture, leaf, found.factor, bodies)
+
+
+def cut_found(
+    picture: Picture,
+    found: Findings,
+    size: int,
+    masked: bool = False,
+    specimens: bool = False,
+    true_colours: bool = False,
+) -> Sheet:
+    """Cut out what was found in a picture. The other arguments are those of ``cut_sheet``.
+
+    Args:
+        true_colours: Keep a white seed white, as for a person to look at, even if not ``masked``.
+    """
     factor = found.factor
-    leaves = [_cut_out(picture, leaf, factor, size, masked) for leaf in found.leaves]
+    bodies = _bodies(picture, found)
+    leaves = [
+        _cut_out(picture, leaf, factor, bodies, size, masked, true_colours) for leaf in found.leaves
+    ]
     left_out = []
     for patch, reason in found.left_out:
         outline = factor * (patch.outline[:, 0] + (patch.left + 0.5, patch.top + 0.5))
         left_out.append(LeftOut(_box(picture, patch, factor), outline, reason))
-    wholes = [_whole(picture, leaf, factor) for leaf in found.leaves] if specimens else []
+    wholes = list(specimens_of(picture, found)) if specimens else []
     return Sheet(leaves, left_out, wholes)
 
 

@@ -76,15 +76,13 @@ def _look(lab: np.ndarray, ground: Ground, papers: list[Ground] | None = None) -
     if papers is None:
         papers = [paper for whole in wholes if (paper := as_paper(whole))]
     things = find_things(scene, wholes)
-    grounds = [ground]
     for paper in papers:
         on_paper = Scene(lab, paper)
         own = find_things(on_paper, strong_things(on_paper))
         # One that holds no specimen is an object itself: a label, a ruler or a spotted seed.
         if holds_specimens(own):
             things = [t for t in things if t.mean(on_paper.region)[0] < 0.3] + own
-            grounds.append(paper)
-    return _Look(judge(things), grounds)
+    return _Look(judge(things), [ground, *papers])
 
 
 def _other_grounds(lab: np.ndarray, first: Ground) -> Iterator[Ground]:

@@ -79,7 +79,8 @@ def _reason(thing: Thing, kind: Kind, likeness: Likeness) -> str | None:
     if looks_made(thing):
         is_a_needle = thing.slenderness > LINE and (colour < 1 or thing.breadth < 10)
         is_like = is_a_needle or thing.squareness < kind.squareness + 0.08
-        if not (is_like and shape < 1 and 1 / 5 < ratio < 5):
+        is_a_bar = thing.slenderness > 4 and thing.breadth > 10 and not thing.is_plant_coloured
+        if (is_a_bar and colour > 1) or not (is_like and shape < 1 and 1 / 5 < ratio < 5):
             return MADE
     if ratio > 1 / 100 and thing.is_disc and _is_a_stray_disc(thing, kind, colour < 1):
         return DISC
@@ -96,6 +97,7 @@ def _reason(thing: Thing, kind: Kind, likeness: Likeness) -> str | None:
         return SHADOW
     if thing.contrast < 0.4 * kind.contrast:
         is_alike = shape < 1.5 and (0.15 if kind.is_a_lot else 0.3) < ratio < 4
+        is_alike |= thing.is_plant_coloured and likeness.has_a_twin(thing, 0.4 * kind.contrast)
         return None if is_alike and thing.edge > 0.65 and thing.rim < 0.1 else SHADOW
     if colour <= 1:
         return None
@@ -121,7 +123,8 @@ def _is_dust(thing: Thing, kind: Kind | None) -> bool:
         return True
     if is_a_dim_corner(thing) and thing.contrast < 3 * thing.scene.least:
         return True
-    if kind is None:
+    is_clear = thing.edge > 0.5 and thing.contrast > 3 * thing.scene.least and thing.rim == 0
+    if kind is None or (is_clear and thing.length >= max(6, SPECK * max(thing.scene.region.shape))):
         return False
     is_slight = thing.rim > 0 or thing.contrast < 0.4 * kind.contrast or thing.slenderness > 5
     return thing.area < kind.area * (1 / 50 if is_slight else _DUST)
@@ -163,4 +166,5 @@ def judge(things: Sequence[Thing]) -> Verdicts:
         again, _ = _reasons(leaves)  # Amid a cluster, no outline is sharp.
         reasons |= {part: why for part, why in again.items() if part in parts and why != SHADOW}
         leaves = [leaf for leaf in leaves if leaf not in reasons]
-    return Verdicts(leaves, [(t, why) for t, why in reasons.items() if not _is_dust(t, kind)])
+    listed = [(t, why) for t, why in reasons.items() if why == CLUMP or not _is_dust(t, kind)]
+    return Verdicts(leaves, listed)

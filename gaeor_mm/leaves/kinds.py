@@ -22,6 +22,7 @@ class Likeness:
         shapes = [(math.log(t.slenderness) / 0.5, t.solidity / 0.15) for t in things]
         self.shapes = np.array(shapes).T.copy()
         self.colours = (np.array([thing.colour for thing in things]) / (25, 18, 22)).T.copy()
+        self.contrasts = np.array([thing.contrast for thing in things])
         self.alike = np.array([self._alike(thing) for thing in things])
 
     def size(self, thing: Thing) -> np.ndarray:
@@ -38,6 +39,11 @@ class Likeness:
     def company(self, thing: Thing) -> tuple[int, int]:
         """Return how many objects are like it, and how many are within ten times its area."""
         return int(self.alike[self.places[thing]].sum()), int((self.size(thing) < 2.5).sum())
+
+    def has_a_twin(self, thing: Thing, contrast: float) -> bool:
+        """Return whether an object of more than this contrast has its size and shape."""
+        is_twin = (self.size(thing) < 1) & (self.shape(thing) < 1)
+        return bool((self.contrasts[is_twin] > contrast).any())
 
     def _alike(self, thing: Thing) -> np.ndarray:
         return (self.size(thing) < 1) & (self.shape(thing) < 1) & (self.colour(thing) < 1)

@@ -27,7 +27,6 @@ class Leaf(NamedTuple):
     mask: np.ndarray | None = None  # (H, W) bool: where the specimen is in ``pixels``
     axis: tuple[float, float] | None = None  # the unit vector in the picture from base to tip
     step: float | None = None  # the picture's pixels along one pixel of the cut-out
-    scale: float | None = None  # the picture's pixels along one millimetre
     traits: np.ndarray | None = None  # its size, shape and colour: see ``leaves.traits``
 
 

@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 
 from gaeor_mm.errors import InputError
+from gaeor_mm.leaves.clutter import looks_made, off_a_ruler
 from gaeor_mm.leaves.scene import SHADOW_EDGE, Scene, Thing
-from gaeor_mm.leaves.shadows import without_shadow
+from gaeor_mm.leaves.shadows import lit_parts, without_shadow
 from gaeor_mm.leaves.shapes import Patch, disc, filled_outlines, outlines_of, overlapping
 from gaeor_mm.leaves.writing import is_a_letter
 
@@ -33,11 +34,37 @@ def _things(scene: Scene, outlines: Sequence[np.ndarray], least_area: int) -> li
     return [Thing.of(patch, scene) for patch in filled_outlines(outlines, least_area)]
 
 
+def _are_a_pattern(scene: Scene, dots: list[np.ndarray], largest: np.ndarray) -> bool:
+    """Whether the dots are a mat's own: grey, evenly spaced, and around a far larger leaf."""
+    from scipy.spatial import KDTree  # which is slow to import, and seldom needed
+
+    (leaf,) = _things(scene, [largest], 1)
+    some = _things(scene, dots[::100], 1)
+    if not leaf.is_plant_coloured or looks_made(leaf) or leaf.is_disc:
+        return False
+    if leaf.area < 30 * some[0].area or not all(dot.is_grey for dot in some):
+        return False
+    centres = [dot[:, 0].mean(axis=0) for dot in dots]
+    steps = KDTree(centres).query(centres, [3])[0]
+    return bool(np.mean(np.abs(steps - np.median(steps)) < 1) > 0.9)
+
+
 def strong_things(scene: Scene) -> list[Thing]:
-    """Return what stands out clearly, or refuse if far too many things of one size do."""
+    """Return what stands out clearly, or refuse if far too many things of one size do.
+
+    The dots of a dotted or perforated mat are taken out of the scene.
+    """
     outlines = outlines_of(scene.strong)
+    if len(outlines) <= MOST_LEAVES:
+        return _things(scene, outlines, _LEAST_AREA)
+    areas = np.array([cv2.contourArea(outline) for outline in outlines])
+    middle = np.median(areas)
+    dots = [own for own, area in zip(outlines, areas) if middle / 3 < area < 3 * middle]
+    if len(dots) > MOST_LEAVES and _are_a_pattern(scene, dots, outlines[areas.argmax()]):
+        scene.forget_smaller(round(middle**0.5) + 2)
+        return _things(scene, outlines_of(scene.strong), _LEAST_AREA)
     if len(outlines) > _MOST_EXAMINED:
-        areas = np.sort([cv2.contourArea(outline) for outline in outlines])
+        areas.sort()
         usual = areas[np.searchsorted(areas.cumsum(), areas.sum() / 2)]
         if usual > _LEAST_AREA and areas[-_MOST_EXAMINED] > usual / 3:
             raise TooManyError
@@ -185,7 +212,10 @@ def _with_the_faint(scene: Scene, found: list[Thing]) -> list[Thing]:
     replaced: set[Patch] = set()
     for whole, inside in zip(wholes, overlapping(wholes, found)):
         area = sum(part.area for part in inside)
-        if not inside:
+        if lit := lit_parts(whole):
+            added += lit
+            replaced.update(inside)
+        elif not inside:
             added += _at_half_height(whole)
         elif len(inside) == 1 and area > 0.8 * whole.area:
             continue
@@ -214,4 +244,5 @@ def find_things(scene: Scene, wholes: list[Thing]) -> list[Thing]:
     """Return every object of a scene, given its ``strong_things``."""
     wholes = [thing for whole in wholes for thing in _out_of_lines(whole)]
     found = _by_colour_or_lightness(scene, wholes)
-    return _with_the_faint(scene, [part for thing in found for part in without_shadow(thing)])
+    found = _with_the_faint(scene, [part for thing in found for part in without_shadow(thing)])
+    return [part for thing in found for part in off_a_ruler(thing)]

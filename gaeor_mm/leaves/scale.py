@@ -7,14 +7,15 @@ from typing import NamedTuple
 from gaeor_mm.errors import InputError
 
 MM_AN_INCH = 25.4
-_NOMINAL = (72, 96, 144)  # what editors and screenshots state, whatever they show
+_NOMINAL = (72, 96, 120, 144, 168, 192, 216, 288)  # what editors and screenshots state
 _LEAST_DPI = 50  # No scanner goes lower; programs write 1 or 25.4 for none.
 _CAMERAS = re.compile(
     r"\b(apple|iphone|ipad|google|pixel|huawei|xiaomi|oneplus|oppo|vivo|motorola|galaxy|sm-\w+|"
     r"eos|powershot|ixus|nikon|sony|fujifilm|olympus|om digital|lumix|dmc-\w+|pentax|leica|gopro|"
-    r"dji|lightroom|darktable|rawtherapee)\b",
+    r"dji)\b",
     re.IGNORECASE,
 )
+_PHOTO_PROGRAMS = re.compile(r"lightroom|darktable|rawtherapee|camscanner", re.IGNORECASE)
 
 Dpi = tuple[float, float]  # across and down the upright picture
 
@@ -24,7 +25,8 @@ class Statement(NamedTuple):
 
     resolutions: list[Dpi]  # Its header and its EXIF may each state one.
     exposed: bool = False  # whether it notes an exposure or a lens, as only a camera does
-    maker: str = ""  # the device and the program
+    device: str = ""  # its make and model
+    program: str = ""
     resized: bool = False  # whether it notes another size than it has
     calibrated: bool = False  # whether a user set the scale, as in ImageJ
 
@@ -70,8 +72,9 @@ def stated_scale(statement: Statement) -> Scale:
         return Scale(None, "none, as no resolution is stated")
     real = [dpi for dpi in stated if not _is_nominal(dpi, statement.calibrated)]
     dpi = (real or stated)[0]
-    named_camera = _CAMERAS.search(statement.maker) and "scan" not in statement.maker.lower()
-    if not statement.calibrated and (statement.exposed or named_camera):
+    is_a_camera = _CAMERAS.search(statement.device) and "scan" not in statement.device.lower()
+    is_a_photo = statement.exposed or is_a_camera or _PHOTO_PROGRAMS.search(statement.program)
+    if is_a_photo and not statement.calibrated:
         return Scale(None, f"none, as a camera's {_shown(dpi)} is nominal")
     if not real:
         return Scale(None, f"none, as {_shown(dpi)} is an editor's default")

@@ -49,6 +49,13 @@ class Scene:
             for mask in (self.faint, self.coloured, self.strong):
                 mask[ruling > 0] = 0
 
+    def forget_smaller(self, radius: int) -> None:
+        """Count as ground whatever a disc of this radius does not fit in."""
+        kept = cv2.morphologyEx(self.strong, cv2.MORPH_OPEN, disc(radius))
+        kept = cv2.dilate(kept, disc(1))
+        for mask in (self.faint, self.coloured, self.strong):
+            mask &= kept
+
 
 @dataclass(frozen=True, eq=False)
 class Thing(Patch):

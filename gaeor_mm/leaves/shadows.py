@@ -50,6 +50,26 @@ def without_shadow(thing: Thing) -> list[Thing]:
     return parts if is_sharper or is_simpler or is_shifted else [thing]
 
 
+def lit_parts(thing: Thing) -> list[Thing]:
+    """Return the objects in a patch that is lighter than the ground, but for their shadows.
+
+    Their light and their shadows' dark cancel, so that the patch as a whole has no contrast.
+    """
+    scene = thing.scene
+    light = scene.light[thing.window]
+    lit = (light > 0).view(np.uint8) & thing.mask
+    if thing.area < 60 or not 0.35 < cv2.countNonZero(lit) / thing.area < 0.9:
+        return []
+    shade = Thing.of(max(thing.within(thing.mask - lit), key=lambda patch: patch.area), scene)
+    darker, red, yellow = shade.difference
+    is_a_shade = -35 < darker < -3 and math.hypot(red, yellow) < 2 - 0.3 * darker
+    if not is_a_shade or shade.slenderness < 3.5:
+        return []
+    lit &= light > 0.4 * cv2.mean(light, lit)[0]
+    parts = [Thing.of(patch, scene) for patch in thing.within(lit, thing.area // 10)]
+    return parts if all(part.solidity > 0.88 and part.is_shapely for part in parts) else []
+
+
 def find_fringes(things: Sequence[Thing]) -> set[Thing]:
     """Return the shadows that lie loose beside pale objects, and a JPEG's ripples around any."""
     boxes = boxes_of(things)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from gaeor_mm.leaves.scene import Thing
+from gaeor_mm.leaves.scene import RECTANGLE, Thing
 from gaeor_mm.leaves.shapes import boxes_of, depth, gaps
 
 _TALLEST = 1 / 8  # of the picture's longer side
@@ -157,6 +157,24 @@ def _are_of_one_shape(line: list[Thing]) -> bool:
     return len(line) > 2 and bool((shapes.std(axis=0) < 0.06 * shapes.mean(axis=0)).all())
 
 
+def _of_a_lot(marks: set[Thing], things: Sequence[Thing]) -> set[Thing]:
+    """Return the marks with the colour and thickness of many loose seeds, as when seeds cross."""
+    if not marks:
+        return set()
+    loose = [t for t in things if t not in marks and t.solidity > 0.9 and t.slenderness < 6]
+    loose = [t for t in loose if t.radius >= 2 and t.squareness < RECTANGLE]
+    if len(loose) < max(_MARKS, len(marks)):
+        return set()
+    colours = np.array([seed.colour for seed in loose])
+    radii = np.array([seed.radius for seed in loose])
+    found = set()
+    for mark in marks:
+        own = radii[np.linalg.norm(colours - mark.colour, axis=1) < 15]
+        if len(own) >= _MARKS and 0.75 < depth(mark.body).max() / np.median(own) < 2.5:
+            found.add(mark)
+    return found
+
+
 def find_writing(things: Sequence[Thing]) -> set[Thing]:
     """Return the letters and words among ``things``. A line of them is judged as a whole."""
     boxes = boxes_of(things)
@@ -175,4 +193,5 @@ def find_writing(things: Sequence[Thing]) -> set[Thing]:
         is_enough = share > least_share and likeness[list(line)].sum() >= least_sum
         if is_enough and not _are_of_one_shape([things[n] for n in line]):
             writing |= line
-    return {things[number] for number in writing}
+    marks = {things[number] for number in writing}
+    return marks - _of_a_lot(marks, things)

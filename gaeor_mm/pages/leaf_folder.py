@@ -16,6 +16,7 @@ from gaeor_mm.utils.outputs import holding, require_output
 from gaeor_mm.utils.receipts import is_unchanged
 
 _SOFTWARE = "gaeor leaves"
+_LONGEST = 235  # bytes of a stem; file systems take 255, with the number and the ending
 
 
 def cutout_path(folder: Path, stem: str, number: int) -> Path:
@@ -46,6 +47,11 @@ def _pictures(folder: Path) -> list[Path]:
 
 def require_free(folder: Path, stems: Sequence[str], images: Sequence[str]) -> None:
     """Refuse if the pictures of a run could replace one of the user's, or one of its ``images``."""
+    for stem, image in zip(stems, images):
+        if len(os.fsencode(stem)) > _LONGEST:
+            raise InputError(
+                f"{image}: its name is over {_LONGEST} bytes, too long for its cut-outs"
+            )
     taken = {stem.casefold() for stem in stems}
     inputs = {os.path.realpath(image) for image in images}
     for path in _pictures(folder):
@@ -54,7 +60,7 @@ def require_free(folder: Path, stems: Sequence[str], images: Sequence[str]) -> N
         cutout = re.fullmatch(rf"(.*)\.\d+{re.escape(CUT_OUT)}", path.name, re.DOTALL)
         is_sheet = re.fullmatch(rf"contact-\d+{re.escape(SHEET)}", path.name)
         if is_sheet or (cutout and cutout[1].casefold() in taken):
-            require_output(path, (".png",), holding(_SOFTWARE))
+            require_output(path, (".png",), holding(_signature(path)))
 
 
 def remove_stale(folder: Path, written: set[Path]) -> list[str]:

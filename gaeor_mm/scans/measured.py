@@ -9,15 +9,15 @@ from PIL import Image, ImageOps
 
 from gaeor_mm.errors import InputError
 from gaeor_mm.leaves import VERSION
+from gaeor_mm.leaves.cutting import MEASURED, cut_found, specimens_of
+from gaeor_mm.leaves.finding import Findings, Picture
 from gaeor_mm.leaves.leaf import Sheet
 from gaeor_mm.leaves.measuring import Blade, Measures, measure
 from gaeor_mm.leaves.scale import Scale, given_scale
 from gaeor_mm.scans.cache import Arrays, remembered
 from gaeor_mm.scans.catalog import Sample
-from gaeor_mm.scans.images import DRAFT_SIDE, full_size, opened
 from gaeor_mm.scans.resolution import scale_of
-from gaeor_mm.scans.sheets import read_sheet
-from gaeor_mm.scans.surveys import survey
+from gaeor_mm.scans.sheets import with_findings
 from gaeor_mm.scans.tables import Cell
 from gaeor_mm.utils.threads import read_each
 
@@ -41,20 +41,21 @@ def measure_file(path: str, scale: Scale | None = None) -> Measured:
         path: The image.
         scale: That of the picture, in place of what the file states.
     """
-    with opened(path, at_least=2 * DRAFT_SIDE) as image:
-        scale = scale or scale_of(image)
-        whole = full_size(image)
-        side = min(_PREVIEW, max(image.size))
-        preview = ImageOps.contain(image, (side, side), Image.Resampling.BILINEAR)
-    traits = survey(path).traits
-    count = 0 if traits is None else len(traits)
-    size = next((side for side in _SIDES if count * side**2 <= _MOST_PIXELS), _SIDES[-1])
-    sheet = read_sheet(path, size, specimens=True)
-    blades = [
-        measure(specimen, leaf.axis or (0, -1), scale.pixel)
-        for leaf, specimen in zip(sheet.leaves, sheet.specimens, strict=True)
-    ]
-    return Measured(sheet._replace(specimens=()), blades, scale, preview, whole)
+
+    def measured(picture: Picture, found: Findings) -> Measured:
+        own = scale or scale_of(picture.image)
+        count = len(found.leaves)
+        size = next((side for side in _SIDES if count * side**2 <= _MOST_PIXELS), _SIDES[-1])
+        sheet = cut_found(picture, found, size, true_colours=True)
+        blades = [
+            measure(specimen, leaf.axis or (0, -1), own.pixel)
+            for leaf, specimen in zip(sheet.leaves, specimens_of(picture, found), strict=True)
+        ]
+        side = min(_PREVIEW, max(picture.image.size))
+        preview = ImageOps.contain(picture.image, (side, side), Image.Resampling.BILINEAR)
+        return Measured(sheet, blades, own, preview, picture.full_size)
+
+    return with_findings(path, MEASURED[1], measured)
 
 
 def rounded(value: float) -> float:

@@ -15,6 +15,7 @@ _COMMON = 0.1  # of all pictures must hold a kind of object, if its own class do
 _FAR = 5.0  # usual spreads, at least, between an odd object and its peers
 _TIMES_USUAL = 3.0  # and this many times what is usual in the data set, as for an odd count
 _NAMED = 20  # pictures in a note
+NO_LEAF = "images with no leaf"  # how the note that names them starts
 
 
 def _peers(labels: Sequence[str]) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -129,7 +130,7 @@ def object_notes(catalog: Catalog, surveys: Mapping[str, Survey]) -> list[str]:
     crowded = [catalog.short(path) for path, survey in surveys.items() if survey.too_many]
     notes += _note("images with too many objects to cut out, which can only be read whole", crowded)
     found = {path: survey.traits for path, survey in surveys.items() if survey.traits is not None}
-    notes += _note("images with no leaf", [catalog.short(p) for p in found if not len(found[p])])
+    notes += _note(NO_LEAF, [catalog.short(p) for p in found if not len(found[p])])
     paths = [path for path in found if len(found[path])]
     if len(paths) < 3:
         return notes

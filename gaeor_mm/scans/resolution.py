@@ -23,6 +23,11 @@ def _exif_dpi(image: Image.Image) -> Dpi | None:
     return None
 
 
+def _text(image: Image.Image, *tags: int) -> str:
+    entries = (exif_entry(image, tag) for tag in tags)
+    return " ".join(entry for entry in entries if isinstance(entry, str))
+
+
 def scale_of(image: Image.Image) -> Scale:
     """Return the scale of a picture from ``opened``, at its full size."""
     header = image.info.get("dpi")
@@ -32,11 +37,11 @@ def scale_of(image: Image.Image) -> Scale:
     stated = [(float(dpi[0]), float(dpi[1])) for dpi in (header, exif) if dpi]
     sides = (_TAG.ExifImageWidth, _TAG.ExifImageHeight)
     size = {exif_entry(image, tag, ExifTags.IFD.Exif) for tag in sides}
-    names = (exif_entry(image, tag) for tag in (_TAG.Make, _TAG.Model, _TAG.Software))
     statement = Statement(
         stated,
         exposed=any(exif_entry(image, tag, ExifTags.IFD.Exif) for tag in _EXPOSURE),
-        maker=" ".join(name for name in names if isinstance(name, str)),
+        device=_text(image, _TAG.Make, _TAG.Model),
+        program=_text(image, _TAG.Software),
         resized=all(isinstance(n, int) and n for n in size) and size != set(full_size(image)),
         calibrated=bool(image.info.get("calibrated")),
     )

@@ -1,8 +1,10 @@
 """A file's leaves and other objects, from a JPEG that is decoded no larger than they need."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from typing import TypeVar
 
 from gaeor_mm.leaves.cutting import cut_found
 from gaeor_mm.leaves.finding import WORKING_SIDE, Findings, Picture, find_leaves
@@ -13,6 +15,7 @@ from gaeor_mm.scans.fingerprints import fingerprint
 from gaeor_mm.scans.images import DRAFT_SIDE, full_size, opened
 
 _OVERSAMPLED = 1.5  # decoded pixels along a leaf, at least, for each one of its cut-out
+_Result = TypeVar("_Result")
 
 
 @contextmanager
@@ -24,10 +27,33 @@ def naming(path: str) -> Iterator[None]:
         raise TooManyError(f"{path}: {error}") from None
 
 
-def _most_shrinkage(found: Findings, size: int) -> float:
-    """Return how many times smaller a picture may be decoded, to find and cut out its leaves."""
+def _most_shrinkage(found: Findings, length: float) -> float:
+    """Return how many times smaller a picture may be decoded, for leaves of this many pixels."""
     shortest = found.factor * min((max(leaf.mask.shape) for leaf in found.leaves), default=math.inf)
-    return max(1, min(found.wanted, shortest / (_OVERSAMPLED * size)))
+    return max(1, min(found.wanted, shortest / length))
+
+
+def with_findings(path: str, length: float, use: Callable[[Picture, Findings], _Result]) -> _Result:
+    """Find every object in an image file, and return what ``use`` makes of them.
+
+    Args:
+        path: The image.
+        length: The pixels along each leaf that the decoded picture must have, if the file does.
+        use: Is called while the picture is open.
+    """
+    side = DRAFT_SIDE
+    found = None
+    while True:
+        with naming(path), opened(path, at_least=side) as image:
+            if found is None:
+                fingerprint(path, image)
+            picture = Picture(image, full_size(image))
+            if found is None or found.wanted < found.factor:
+                found = find_leaves(picture)
+            shrinkage = _most_shrinkage(found, length)
+            if picture.shrinkage <= shrinkage:
+                return use(picture, found)
+            side = max(math.ceil(min(picture.full_size) / shrinkage), min(image.size) + 1)
 
 
 def read_sheet(path: str, size: int, masked: bool = False, specimens: bool = False) -> Sheet:
@@ -39,19 +65,8 @@ def read_sheet(path: str, size: int, masked: bool = False, specimens: bool = Fal
         masked: Make each cut-out carry its mask, which ``mask_of`` reads back from its pixels.
         specimens: Also give each leaf whole and in its true colours, for measuring.
     """
-    side = DRAFT_SIDE
-    found = None
-    while True:
-        with naming(path), opened(path, at_least=side) as image:
-            if found is None:
-                fingerprint(path, image)
-            picture = Picture(image, full_size(image))
-            if found is None or found.wanted < found.factor:
-                found = find_leaves(picture)
-            shrinkage = _most_shrinkage(found, size)
-            if picture.shrinkage <= shrinkage:
-                return cut_found(picture, found, size, masked, specimens)
-            side = max(math.ceil(min(picture.full_size) / shrinkage), min(image.size) + 1)
+    cut = partial(cut_found, size=size, masked=masked, specimens=specimens)
+    return with_findings(path, _OVERSAMPLED * size, cut)
 
 
 def background(path: str, size: int) -> list[Leaf]:
