@@ -54,6 +54,15 @@ def as_paper(thing: Thing) -> Ground | None:
     return ground if _holds_things(thing, ground, is_made) else None
 
 
+def _is_no_ink(thing: Thing) -> bool:
+    """Whether it is green or plump, and has a plant's colour that its paper has not lent it."""
+    own = thing.colour[1:]
+    paper = own - thing.difference[1:]
+    lent = paper * np.clip(own @ paper / (paper @ paper + 1), 0, 1)
+    is_its_own = thing.is_plant_coloured and np.linalg.norm(own - lent) > 12
+    return bool(is_its_own and (thing.is_green or thing.solidity > 0.9))
+
+
 def _lie_on_a_card(clear: list[Thing], paper: Patch) -> bool:
     """Whether their paper is a card, and they have a plant's colour or are a lot of plump seeds."""
     if not _has_four_sides(paper) or paper.slenderness > _CARD:
@@ -61,7 +70,7 @@ def _lie_on_a_card(clear: list[Thing], paper: Patch) -> bool:
     grown = [thing for thing in clear if not looks_made(thing)]
     seeds = [thing for thing in grown if thing.solidity > 0.92 and thing.slenderness < 5]
     is_a_lot = len(seeds) >= max(LOT, 0.8 * len(clear))
-    return is_a_lot or sum(thing.is_plant_coloured for thing in grown) > len(clear) / 2
+    return is_a_lot or sum(map(_is_no_ink, grown)) > len(clear) / 2
 
 
 def holds_specimens(things: list[Thing]) -> bool:
