@@ -60,7 +60,7 @@ def strong_things(scene: Scene) -> list[Thing]:
     areas = np.array([cv2.contourArea(outline) for outline in outlines])
     middle = np.median(areas)
     dots = [own for own, area in zip(outlines, areas) if middle / 3 < area < 3 * middle]
-    if len(dots) > MOST_LEAVES and _are_a_pattern(scene, dots, outlines[areas.argmax()]):
+    if len(dots) > MOST_LEAVES and _are_a_pattern(scene, dots, outlines[int(areas.argmax())]):
         scene.forget_smaller(round(middle**0.5) + 2)
         return _things(scene, outlines_of(scene.strong), _LEAST_AREA)
     if len(outlines) > _MOST_EXAMINED:
