@@ -4,7 +4,6 @@ import os
 import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
 from support import table
 
 PHONE = {"width": 360, "height": 700}
@@ -29,7 +28,7 @@ def program(name):
 @pytest.fixture(scope="module")
 def chromium():
     path = program("chromium")
-    with sync_playwright() as driver:
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as driver:
         flags = ["--disable-gpu", "--disable-software-rasterizer", "--renderer-process-limit=1"]
         yield driver.chromium.launch(executable_path=path, args=[*flags, "--disable-quic"])
 

@@ -15,13 +15,18 @@ from support import noise, table
 
 from gaeor_mm import apis
 from gaeor_mm.collection.audit import Background, LookAlike, Suspect
+from gaeor_mm.collection.criteria import Criteria
+from gaeor_mm.collection.verdicts import Judge
+from gaeor_mm.evaluation.answers import Calibration, Outputs
 from gaeor_mm.evaluation.scores import Outcome
 from gaeor_mm.evaluation.summary import result
 from gaeor_mm.inference.predictions import Prediction
 from gaeor_mm.leaves.leaf import Leaf
+from gaeor_mm.leaves.quality import MEASURES
 from gaeor_mm.pages.audit import MOST_CARDS, render_audit
 from gaeor_mm.pages.collection import dendrogram
-from gaeor_mm.pages.html import percent
+from gaeor_mm.pages.html import Words, percent
+from gaeor_mm.pages.picture_sheet import render_sheet
 from gaeor_mm.pages.report import render_report
 from gaeor_mm.scans.catalog import Catalog, Sample
 from gaeor_mm.scans.preprocess import Preprocess
@@ -216,7 +221,6 @@ def test_a_sheet_is_no_surer_than_its_answers(page, tmp_path):
         weak._replace(path=str(tmp_path / "bird.png"), unfamiliar=True, leaf=1),
         Prediction("a/bad.png", [], [], error="a/bad.png: is not a JPEG"),
     ]
-    items[2] = items[2]._replace(path=str(noise(tmp_path / "dark.png", 0)), group="Row 1")
     apis.write_predictions(items, tmp_path / "sheet.html")
     page.goto((tmp_path / "sheet.html").as_uri())
     sure, guess, dark, bird, bad = page.locator(CARD).all_inner_texts()
@@ -230,6 +234,47 @@ def test_a_sheet_is_no_surer_than_its_answers(page, tmp_path):
     page.get_by_role("button", name="Low trust 2").click()
     assert page.locator(CARD).count() == 2
     assert_fits_a_phone_and_paper(page)
+
+
+def test_a_sheet_names_no_scene_or_mixed_lot_and_hides_no_column(tmp_path):
+    cosines = np.array([[0.9, 0.1]] * 6 + [[0.1, 0.9]] * 3)
+    criteria = Criteria([0.5], [1], "", 0.3, 0.2, 0.9, 0.5, [], [0] * MEASURES)
+    judge = Judge(ODD[:2], Calibration(20, 0, 0.1, 0.01), 6, criteria)
+    trust, reason = judge.trust(Outputs(20 * cosines, np.eye(9)), np.ones((9, MEASURES)))
+    leaves = (Leaf(np.zeros((8, 8, 3), np.uint8), (0, 0, 8, 8), np.ones((8, 8), bool)),)
+    lot = Prediction("lot.png", ODD[:1], [0.99], False, leaves=leaves, trust=trust, reason=reason)
+    text = render_sheet([lot._replace(cells=(("donor", "Alice"),))])
+    assert "may not all be of one cultivar" in text and "99%" not in text and "Alice" not in text
+
+    scene = np.random.default_rng(0).integers(256, size=(12, 12, 3), dtype=np.uint8)
+    Image.fromarray(scene).resize((200, 200)).save(tmp_path / "bird.png")
+    bird = lot._replace(path=str(tmp_path / "bird.png"), trust="medium", reason="")
+    text = render_sheet([bird._replace(group="Row 1")])
+    assert "Probably" not in text and "plain ground" in text
+    text = render_sheet([bird._replace(leaf=n, unfamiliar=True) for n in (1, 2, 3)])
+    assert text.count("data-records=") == 1
+    failed = Prediction("a/bad.png", [], [], error="no", group="Row 1")
+    assert "bad.png</h3>" in render_sheet([failed])
+
+
+def test_a_weak_answer_is_one_of_low_trust(tmp_path):
+    catalog = data(tmp_path, 5)
+    card = SimpleNamespace(classes=catalog.classes, preprocess=Preprocess(leaves=True))
+    said = [Outcome(0, 0, 0.95, 0, trust="low"), Outcome(0, 0, 0.45, 0, trust="medium")]
+    scored = list(zip(catalog.samples, said))
+    scores = result(scored, catalog.classes, catalog, [])
+    text = render_report("m", card, scored, catalog, scores, [])
+    assert re.findall(r'data-tags="weak">.*?class="number">(\d+)', text) == ["95"]
+
+
+def test_notes_are_in_the_readers_words_but_names_stay():
+    words = Words.of(True, ["first class", "merlot"])
+    note = "merlot is likelier: add both classes, no class, first class, class/a.png or a subclass"
+    assert words.say(note) == (
+        "merlot is likelier: add both cultivars, no cultivar, first class, class/a.png or a "
+        "subclass."
+    )
+    assert Words.of(False, []).say("other classes") == "Other classes."
 
 
 @pytest.mark.parametrize(

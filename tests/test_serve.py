@@ -20,11 +20,15 @@ from support import free_port, start
 from werkzeug.serving import make_server
 
 from gaeor_mm import apis
+from gaeor_mm.collection.verdicts import Judge
 from gaeor_mm.errors import InputError
+from gaeor_mm.inference.predictions import Prediction
 from gaeor_mm.scans.catalog import Catalog, Sample
 from gaeor_mm.scans.reader import read_catalog
+from gaeor_mm.web import asking
 from gaeor_mm.web import photos as holding
 from gaeor_mm.web.app import make_app
+from gaeor_mm.web.cards import render_card
 from gaeor_mm.web.known import Known
 from gaeor_mm.web.server import reachable_hosts
 
@@ -59,8 +63,8 @@ class Server:
         self.may_answer = threading.Event()
         self.may_answer.set()
 
-    def start(self):
-        app = make_app(self.model, "tiny.safetensors", self.known)
+    def start(self, name="tiny.safetensors"):
+        app = make_app(self.model, name, self.known)
 
         def waiting(environ, respond):
             if environ["PATH_INFO"] == "/answers":
@@ -148,7 +152,7 @@ def test_answers_add_up_and_survive_everything(page, server, model, collection, 
     old.locator("summary").click()
     old.locator("[name=plant]").fill("Row 1")
     old.get_by_text("Answer again").click()
-    page.wait_for_selector(".message:has-text('Nothing was changed')")
+    page.wait_for_selector(".message:has-text('This stays as it was')")
     assert titles(page, 5) == ["7.png", *expected]
 
 
@@ -194,6 +198,49 @@ def test_a_plant_gets_one_answer_and_its_claim_a_verdict(page, server, model, co
     page.on("dialog", lambda dialog: dialog.accept())
     page.click("#clear")
     assert not page.locator(CARDS).count()
+
+
+def test_a_plant_is_kept_up_over_tabs_restarts_and_models(page, server, collection, tmp_path):
+    first, second, third = sorted(collection.glob("test/cultivar_04/*"))
+    other = page.context.new_page()
+    other.goto(server.address)
+    send(page, first, plant="R", claim="cultivar04")
+    assert titles(other, 1) == ["R"]
+    other.close()
+
+    # The first photo is forgotten, but the later ones join each other and keep the claim.
+    server.stop()
+    server.start()
+    page.reload()
+    send(page, second, plant="R")
+    card = page.locator(CARDS).first
+    card.locator(".add input").set_input_files(third)
+    page.wait_for_selector(f"{CARDS}:has-text('6.png'):has(.photo:has-text('7.png'))")
+    page.wait_for_selector("#work", state="hidden")
+    assert titles(page, 2) == ["R", "R"]
+    card.locator("summary").click()
+    card.get_by_label("6.png", exact=True).uncheck()
+    card.get_by_text("Answer again").click()
+    page.wait_for_selector("#work", state="hidden")
+
+    server.stop()
+    send(page, first, wait=False)
+    page.wait_for_selector('#work:has-text("can\'t be reached")')
+    server.start("added.safetensors")
+    page.wait_for_selector("#work:has-text('Another model')")
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.reload()
+    page.wait_for_selector(f"{CARDS}:has-text('Drop it again')")
+    send(page, first)
+    assert titles(page, 3) == ["5.png", "R", "R"]
+    assert page.locator(".message:has-text('An earlier model')").count() == 2
+    rows = downloaded_rows(page.locator("#answers"), tmp_path)
+    assert [(row["path"], row["claim"], row["model"].split(".")[0]) for row in rows] == [
+        ("5.png", "", "added"),
+        ("7.png", "cultivar_04", "tiny"),
+        ("5.png", "cultivar_04", "tiny"),
+    ]
+    assert "lacks the earlier photos" in rows[1]["remark"]
 
 
 def test_a_sheet_is_marked_and_its_workbook_has_numbers_in_german(
@@ -253,7 +300,7 @@ def test_bad_requests_are_refused_and_old_photos_forgotten(model, monkeypatch):
 def answer_html(client, file, claim=""):
     content = file.read_bytes()
     key = client.put(f"/uploads/a/0/{len(content)}", data=content).json["key"]
-    question = {"plant": "", "claim": claim, "photos": [[key, f"C:\\secret\\{file.name}"]]}
+    question = {"plant": "", "claim": claim, "photos": [[key, f"A:{file.name}"]]}
     return client.post("/answers", json=question).json["html"]
 
 
@@ -264,7 +311,37 @@ def test_the_network_sees_a_photo_once(model, collection, monkeypatch):
     client = make_app(model, "tiny").test_client()
     for claim in ("", "cultivar_01", "unheard of"):
         text = answer_html(client, collection / "test/cultivar_01/5.png", claim)
-    assert len(calls) == 1 and "Unsure" in text and "secret" not in text
+    assert len(calls) == 1 and "knows no cultivar called" in text and "A:5.png" in text
+
+
+def test_a_scene_gets_no_name_and_a_copy_counts_once(model, collection, monkeypatch):
+    monkeypatch.setattr(asking, "lacks_ground", lambda path: True)
+    monkeypatch.setattr(Judge, "trust", lambda *_: ("medium", ""))
+    held = holding.Photos()
+    content = (collection / "test/cultivar_01/5.png").read_bytes()
+    photo = held.receive("a", 0, len(content), content)
+    found = asking.Asker(model).answer([("a.png", photo), ("b.png", photo)], "cultivar_01")
+    text = render_card(found, "", "cultivar_01", model.card, None)
+    assert found.verdict.verdict == "unsure" and "plain ground" in text and "Probably" not in text
+    assert "It is a copy of a.png" in text and len(found.prediction.leaves) == 1
+    held.forget(photo.key)
+    held.keep(photo)
+    assert held.get(photo.key) is None
+
+
+def test_a_mixed_lot_is_counted_and_gets_no_one_name(model):
+    first, second = model.card.classes[:2]
+    photo = holding.Photo("key", None)
+    leaves = [Prediction("a.png", [name], [0.9], trust="high") for name in (first, second, second)]
+    whole = Prediction("a.png", [first], [0.99], True, trust="low")
+    found = asking.Answer([asking.Part(photo, whole, leaves)], whole)
+    text = render_card(found, "", "", model.card, None)
+    assert "May be mixed" in text and "99%" not in text and "Not in this collection" not in text
+    assert re.findall(r'data-find>(\w+)</span> <span class="number">(\d)', text) == [
+        (second, "2"),
+        (first, "1"),
+    ]
+    assert text.count('class="marked"') == 1
 
 
 def test_a_model_of_whole_images_speaks_of_no_leaf(gaeor_run, leaves):

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
 from typing_extensions import Unpack
 
+from gaeor_mm.collection.criteria import Criteria
 from gaeor_mm.errors import InputError, listing
 from gaeor_mm.evaluation.scores import Outcome, outcome_of
 from gaeor_mm.evaluation.summary import Result, result
@@ -20,6 +22,22 @@ from gaeor_mm.utils.files import PathLike, write_text
 from gaeor_mm.utils.outputs import require_output
 
 
+def _held_out(row: np.void, criteria: Criteria | None) -> Outcome:
+    """Return the outcome in a row of ``OUT_OF_FOLD``, with its trust if it is right.
+
+    A row has no count of leaves, so it is held to what is asked of one. Nor has it the similarity
+    to a wrong answer.
+    """
+    item = outcome_of(row)
+    if criteria is None or item.rank:
+        return item
+    if item.unfamiliar:
+        return item._replace(trust="low")
+    if row["similarity"] >= criteria.needed(1) and item.confidence >= criteria.high_above:
+        return item._replace(trust="high")
+    return item._replace(trust="medium" if item.confidence >= criteria.medium_above else "low")
+
+
 def _out_of_fold(predictor: Predictor, samples: Sequence[Sample]) -> list[tuple[Sample, Outcome]]:
     """Return what cross-validation said of the pictures that were fitted under these labels."""
     card = predictor.card
@@ -28,7 +46,7 @@ def _out_of_fold(predictor: Predictor, samples: Sequence[Sample]) -> list[tuple[
         pictures = card.pictures[predictor.learned_places(sample.path)]
         for picture in pictures[pictures["label"] == card.classes.index(sample.label)][:1]:
             rows = card.out_of_fold[card.out_of_fold["image"] == picture["image"]]
-            scored += [(sample, outcome_of(row)) for row in rows if row["rank"] >= 0]
+            scored += [(sample, _held_out(row, card.criteria)) for row in rows if row["rank"] >= 0]
     return scored
 
 

@@ -22,11 +22,12 @@ class Outcome(NamedTuple):
     confidence: float  # the probability given to the predicted class
     rank: int  # of the true class, from 0
     unfamiliar: bool = False
+    trust: str = "unknown"
 
 
 def outcome_of(row: np.void) -> Outcome:
     """Return the outcome that a row of ``OUT_OF_FOLD`` holds."""
-    return Outcome(*(row[name].item() for name in Outcome._fields))
+    return Outcome(*(row[name].item() for name in Outcome._fields if name != "trust"))
 
 
 def no_answer(label: int) -> Outcome:

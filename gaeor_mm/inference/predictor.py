@@ -128,6 +128,10 @@ class Predictor(ABC):
             elif isinstance(seen, InputError):
                 raise seen
             else:
-                said = self.answer(self.outputs(seen.rows))
-                results.append(outcome(said.probabilities, label, bool(said.unfamiliar)))
+                outputs = self.outputs(seen.rows)
+                said = self.answer(outputs)
+                item = outcome(said.probabilities, label, bool(said.unfamiliar))
+                if self.judge:
+                    item = item._replace(trust=self.judge.trust(outputs, seen.qualities)[0])
+                results.append(item)
         return results

@@ -89,7 +89,7 @@ def render_audit(
             pictures += [(label, picture) for picture in own]
         return pictures
 
-    words = Words.of(leaves)
+    words = Words.of(leaves, catalog.classes)
     by_suspect = Table(
         {"Photo": "name", "Doubt": "word", "Filed as": "name", "Like": "name", "Lead": "number"},
         [_suspect_row(suspect, catalog) for suspect in doubted],
@@ -104,6 +104,7 @@ def render_audit(
         words=words,
         data=catalog.source.resolve().name,
         images=len(catalog.samples),
+        checked=len({suspect.sample.path for suspect in suspects}),
         scores=scores,
         problems=problems,
         background=background,

@@ -1,7 +1,7 @@
 """What our self-contained HTML pages share. Everything from the user is escaped."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from importlib.resources import files
 from typing import Literal, NamedTuple
@@ -19,10 +19,25 @@ class Words(NamedTuple):
     leaves: bool
     kind: str
     kinds: str
+    names: Sequence[str] = ()  # of the classes
 
     @classmethod
-    def of(cls, leaves: bool) -> "Words":
-        return cls(True, "cultivar", "cultivars") if leaves else cls(False, "class", "classes")
+    def of(cls, leaves: bool, names: Iterable[str]) -> "Words":
+        """Return the words for a model of ``leaves`` or of whole images, with these classes."""
+        own = sorted(set(names), key=len, reverse=True)
+        if leaves:
+            return cls(True, "cultivar", "cultivars", own)
+        return cls(False, "class", "classes", own)
+
+    def say(self, note: str) -> str:
+        """Return a command's note as a sentence in these words. Names and paths stay the same."""
+        words = {"class": self.kind, "classes": self.kinds}
+        names = [re.escape(name) for name in self.names if "class" in name and name not in words]
+        pattern = "|".join([*names, r"(?<!\S)class(?:es)?(?=[,:;.]?(?:\s|$))"])
+        note = re.sub(pattern, lambda found: words.get(found[0], found[0]), note)
+        if any(note.startswith(f"{name} is ") for name in self.names):
+            return f"{note}."
+        return sentence(note)
 
 
 class Row(NamedTuple):
@@ -53,8 +68,13 @@ def percent(share: float) -> str:
     return f"{share:.0%}"
 
 
+def chance(probability: float) -> str:
+    """Return a model's probability as a percentage. It is never certain, though it rounds to be."""
+    return percent(min(max(probability, 0.001), 0.999))
+
+
 def sentence(note: str) -> str:
-    """Return a note as a sentence. One that starts with a file's or a class's name keeps it."""
+    """Return a note as a sentence. One that starts with a file's name keeps it."""
     first = note.partition(" ")[0]
     start = note[:1].upper() if first.isalpha() else note[:1]
     return start + note[1:] + ("" if note.endswith((".", "?")) else ".")
@@ -76,7 +96,7 @@ def _templates() -> Environment:
     loader = PackageLoader("gaeor_mm.pages")
     templates = Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     templates.filters.update(percent=percent, sentence=sentence, number="{:,}".format)
-    templates.filters.update(wrappable=wrappable)
+    templates.filters.update(chance=chance, wrappable=wrappable)
     templates.globals.update(source=source)
     return templates
 

@@ -14,7 +14,7 @@ from gaeor_mm.utils.threads import in_threads
 from gaeor_mm.weights.card import ModelCard
 
 MOST_PAIRS = 12  # that get pictures
-WEAK_BELOW = 50  # percent
+WEAK_BELOW = 50  # percent, for a model that states no trust
 SURE_FROM = 90
 Scored = Sequence[tuple[Sample, Outcome]]
 
@@ -66,15 +66,20 @@ def _by_class(classes: Sequence[str], scored: Scored, words: Words, things: str)
 
 def _image_row(classes: Sequence[str], name: str, item: Outcome) -> Row:
     probability = min(round(100 * item.confidence), 99 if item.confidence < 1 else 100)
+    is_weak = item.trust == "low"
+    if item.trust == "unknown":
+        is_weak = item.unfamiliar or probability < WEAK_BELOW
     if item.rank and probability >= SURE_FROM:
         judged = Row(["Wrong but sure"], ["wrong", "sure"], "bad")
     elif item.rank:
         judged = Row(["Wrong"], ["wrong"], "bad")
-    elif item.unfamiliar or probability < WEAK_BELOW:
+    elif is_weak:
         judged = Row(["Right but weak"], ["weak"], "care")
     else:
         judged = Row(["Right"])
-    remark = "like nothing known" if item.unfamiliar else ""
+    remark = "" if item.trust == "unknown" else f"{item.trust} trust"
+    if item.unfamiliar:
+        remark = "like nothing known"
     cells = [name, *judged.cells, classes[item.label], _said(classes, item), probability, remark]
     tags = [*judged.tags, "unfamiliar"] if item.unfamiliar else judged.tags
     return Row(cells, tags, judged.tone)
@@ -133,7 +138,7 @@ def render_report(
         scores: The sum of ``scored``, with its notes.
         problems: Those of the notes that are faults in the data.
     """
-    words = Words.of(card.preprocess.leaves)
+    words = Words.of(card.preprocess.leaves, [*card.classes, *whole.classes])
     mistaken = {sample.path for sample, item in scored if item.rank}
     sound = [sample for sample in whole.samples if sample.path not in mistaken]
     sound.sort(key=lambda sample: sample.split != "train")
@@ -159,6 +164,7 @@ def render_report(
         data=whole.source.resolve().name,
         scores=scores,
         problems=problems,
+        has_trust=any(item.trust != "unknown" for item in outcomes),
         weak_below=WEAK_BELOW,
         sure=SURE_FROM,
         pairs=list(zip(shown, pictures)),

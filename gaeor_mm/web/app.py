@@ -4,7 +4,6 @@ import hashlib
 import ipaddress
 import secrets
 from collections.abc import Sequence
-from pathlib import PureWindowsPath
 from urllib.parse import urlsplit
 
 from flask import Blueprint, Flask, Response, abort, jsonify, request
@@ -17,7 +16,7 @@ from gaeor_mm.pages.html import Row, Table, Words, render, source
 from gaeor_mm.web.asking import Asker
 from gaeor_mm.web.cards import render_card
 from gaeor_mm.web.known import Known
-from gaeor_mm.web.photos import MOST_BYTES, MOST_PHOTOS, PIECE, TOO_LARGE, TOO_MANY, Photos
+from gaeor_mm.web.photos import AT_ONCE, MOST_BYTES, MOST_PHOTOS, PIECE, TOO_LARGE, TOO_MANY, Photos
 
 _NOTHING_FROM_ELSEWHERE = (
     "default-src 'none'; img-src 'self' data:; style-src 'unsafe-inline'; connect-src 'self'; "
@@ -37,7 +36,7 @@ def is_loopback(host: str) -> bool:
 def _home(predictor: Predictor, name: str, known: Known | None, nonce: str, version: str) -> str:
     card = predictor.card
     info = apis.info(predictor)
-    words = Words.of(card.preprocess.leaves)
+    words = Words.of(card.preprocess.leaves, card.classes)
     rows = []
     for own in info.classes:
         top1 = None if own.top1 is None else round(own.top1)
@@ -52,6 +51,7 @@ def _home(predictor: Predictor, name: str, known: Known | None, nonce: str, vers
         info=info,
         limits=limits_of(card),
         can_verify=card.calibration is not None,
+        within_sheets=card.within_sheets,
         lacking=known.lacking if known else [],
         by_class=Table(
             {words.kind.capitalize(): "name", "Photos learned": "number", "Right (%)": "number"},
@@ -59,6 +59,8 @@ def _home(predictor: Predictor, name: str, known: Known | None, nonce: str, vers
         ),
         settings={
             "model": version,
+            "modelName": f"{name} ({version[:6]})",
+            "atOnce": AT_ONCE,
             "piece": PIECE,
             "mostBytes": MOST_BYTES,
             "tooLarge": TOO_LARGE,
@@ -79,8 +81,8 @@ def _routes(predictor: Predictor, name: str, known: Known | None) -> Blueprint:
     photos = Photos()
     asker = Asker(predictor)
     classes = predictor.card.classes
-    # A browser keeps each model's answers apart, though they may share a port.
-    version = hashlib.sha256(predictor.card.to_json().encode()).hexdigest()[:16]
+    # A browser tells the answers of models apart that have shared a port.
+    version = hashlib.sha256(f"{name!a} {predictor.card.to_json()}".encode()).hexdigest()[:16]
 
     @routes.before_request
     def require_same_model() -> tuple[Response, int] | None:
@@ -119,15 +121,15 @@ def _routes(predictor: Predictor, name: str, known: Known | None) -> Blueprint:
             case {"plant": str(plant), "claim": str(claim), "photos": [_, *_] as listed} if all(
                 isinstance(own, list) and list(map(type, own)) == [str, str] for own in listed
             ):
-                names = {key: PureWindowsPath(given).name for key, given in listed}
+                keys = dict.fromkeys(key for key, _ in listed)
             case _:
                 abort(400)
-        if len(names) > MOST_PHOTOS:
+        if len(keys) > MOST_PHOTOS:
             raise InputError(TOO_MANY)
-        held = {key: photo for key in names if (photo := photos.get(key))}
-        if missing := [key for key in names if key not in held]:
+        held = {key: photo for key in keys if (photo := photos.get(key))}
+        if missing := [key for key in keys if key not in held]:
             return jsonify(missing=missing)
-        found = asker.answer([(names[key], photo) for key, photo in held.items()], claim)
+        found = asker.answer([(given, held[key]) for key, given in listed], claim)
         for photo in held.values():
             photos.keep(photo)
         return jsonify(html=render_card(found, plant, claim, predictor.card, known))

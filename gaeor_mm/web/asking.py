@@ -12,7 +12,14 @@ from gaeor_mm.errors import InputError
 from gaeor_mm.inference.claims import Verdict
 from gaeor_mm.inference.predictions import Prediction
 from gaeor_mm.inference.predictor import Predictor
-from gaeor_mm.pages.answers import named, unless_no_specimen
+from gaeor_mm.pages.answers import (
+    NO_GROUND,
+    doubted,
+    lacks_ground,
+    named,
+    rests_on_ground,
+    without_ground,
+)
 from gaeor_mm.pages.photos import show
 from gaeor_mm.scans.batching import Seen
 from gaeor_mm.scans.catalog import Catalog, Sample, bare_name, clean_name
@@ -71,23 +78,41 @@ class Asker:
         path = photo.file.path
         finds_leaves = self._model.card.preprocess.leaves
         (item,) = apis.predict(self._model, _catalog([path]))
-        item = unless_no_specimen(item)
+        if rests_on_ground(item) and photo.is_scene is None:
+            photo.is_scene = lacks_ground(path)
+        if photo.is_scene:
+            item = without_ground(item)
         if photo.shown is None:
             with suppress(InputError):  # The prediction says why it cannot be read.
                 photo.shown = show(path, finds_leaves)
         leaves = []
         if finds_leaves and not item.error:
             leaves = list(apis.predict(self._model, _catalog([path]), by="leaf"))
+        if photo.is_scene:
+            leaves = list(map(doubted, leaves))
         return Part(photo, named(item, name), [named(leaf, name) for leaf in leaves])
 
+    def _parts(self, photos: Sequence[tuple[str, Photo]]) -> Iterator[Part]:
+        firsts: dict[str, str] = {}
+        for name, photo in photos:
+            if photo.key in firsts:
+                error = f"it is a copy of {firsts[photo.key]}, which counts once"
+                yield Part(Photo(photo.key, photo.file), Prediction(name, [], [], error=error), [])
+            else:
+                firsts[photo.key] = name
+                yield self._part(name, photo)
+
     def _answer(self, photos: Sequence[tuple[str, Photo]], claim: str) -> Answer:
-        parts = [self._part(name, photo) for name, photo in photos]
+        parts = list(self._parts(photos))
         sound = [part for part in parts if not part.prediction.error]
         if not sound:
             return Answer(parts)
         plant = _catalog([part.photo.file.path for part in sound], claim)
         (together,) = apis.predict(self._model, plant, by="group")
         together = together._replace(path="; ".join(p.prediction.path for p in sound), group=None)
+        if rests_on_ground(together) and any(part.photo.is_scene for part in sound):
+            unsure = Verdict(together.path, claim, "unsure", note=NO_GROUND)
+            return Answer(parts, doubted(together), unsure if claim else None)
         if not claim:
             return Answer(parts, together)
         (verdict,) = apis.verify(self._model, plant, by="group").verdicts

@@ -1,5 +1,6 @@
 """A plant's answer as a card for the page, with its rows for the download."""
 
+from collections import Counter
 from typing import NamedTuple
 
 from gaeor_mm.inference.claims import Verdict
@@ -27,6 +28,16 @@ class Specimen(NamedTuple):
     @property
     def noun(self) -> str:
         return noun_for(self.prediction)
+
+    @property
+    def is_off_type(self) -> bool:
+        """Whether it stands apart from its lot, which a mismatch of its own does not show."""
+        return self.verdict is not None and "unlike the rest" in self.verdict.note
+
+    @property
+    def name(self) -> str:
+        """The name that it would get alone, or nothing if it is like nothing known."""
+        return "" if self.prediction.unfamiliar else self.prediction.labels[0]
 
 
 class Comparison(NamedTuple):
@@ -57,11 +68,25 @@ def _specimens(answer: Answer) -> list[Specimen]:
     return found
 
 
-def _comparison(answer: Answer, known: Known, card: ModelCard) -> Comparison | None:
-    """Set the likeliest class beside the claimed one or, unless it is trusted, the next."""
+def _standing(answer: Answer, specimens: list[Specimen]) -> str:
+    """Return an answer's standing. Leaves of several known classes add up to none of them."""
     if answer.prediction is None:
+        return "failed"
+    names = {leaf.name for leaf in specimens if leaf.prediction.trust in ("high", "medium")}
+    if answer.prediction.unfamiliar and len(names) > 1:
+        return "mixed"
+    if answer.verdict and answer.verdict.verdict == "mixed":
+        return "mixed"
+    return standing(answer.prediction)
+
+
+def _comparison(
+    answer: Answer, likeliest: list[str], known: Known, card: ModelCard
+) -> Comparison | None:
+    """Set the likeliest class beside the claimed one or, unless it is trusted, the next."""
+    if answer.prediction is None or answer.prediction.poor or not likeliest:
         return None
-    first, *others = answer.prediction.labels
+    first, *others = likeliest
     names = [first]
     if answer.verdict and answer.verdict.label != first and answer.verdict.label in card.classes:
         names.append(answer.verdict.label)
@@ -115,17 +140,30 @@ def render_card(
     specimens = _specimens(answer)
     claim = answer.verdict.label if answer.verdict else claim
     records = _records(answer, plant, claim, specimens)
+    stands = _standing(answer, specimens)
+    tally = Counter(leaf.name for leaf in specimens).most_common()
+    likeliest = answer.prediction.labels if answer.prediction else []
+    if stands == "mixed":
+        likeliest = [name for name, _ in tally if name]
+    # The leaves that would get another name than this one are framed.
+    expected = likeliest[0] if likeliest else ""
+    if answer.verdict and answer.verdict.verdict == "mixed":
+        expected = claim
     return render(
         "serve",
         "plant.html",
-        words=Words.of(card.preprocess.leaves),
+        words=Words.of(card.preprocess.leaves, card.classes),
         plant=plant,
         parts=answer.parts,
         item=answer.prediction,
-        standing=standing(answer.prediction) if answer.prediction else "failed",
+        standing=stands,
+        within_sheets=card.within_sheets,
+        tally=tally,
+        expected=expected,
+        is_known_claim=claim in card.classes,
         verdict=answer.verdict,
         specimens=specimens,
         summary=summary,
-        comparison=known and _comparison(answer, known, card),
+        comparison=known and _comparison(answer, likeliest, known, card),
         records=[list(record.items()) for record in records],
     )

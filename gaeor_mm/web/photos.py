@@ -15,8 +15,9 @@ MOST_BYTES = 200 * 2**20  # of one photo
 MOST_PHOTOS = 100  # of one plant
 PIECE = 4 * 2**20  # bytes in a request, all of which the server reads before it knows the sender
 MEMORY = 2**30  # bytes; past them, what was used longest ago is forgotten
+AT_ONCE = 500 * 2**20  # bytes of photos that the page counts on being held together
 TOO_LARGE = f"It is over the limit of {MOST_BYTES // 2**20} MB."
-TOO_MANY = f"One plant can have up to {MOST_PHOTOS} photos."
+TOO_MANY = f"One plant can have up to {MOST_PHOTOS} photos, of {AT_ONCE // 2**20} MB in all."
 
 
 @dataclass
@@ -27,6 +28,7 @@ class Photo:
     file: HeldFile
     seen: Seen | InputError | None = None
     shown: Shown | None = None
+    is_scene: bool | None = None  # and not of specimens on a ground; None until that matters
 
     def weight(self) -> int:
         """Return about how many bytes it takes."""
@@ -74,9 +76,10 @@ class Photos:
             return self._whole.get(key)
 
     def keep(self, photo: Photo) -> None:
-        """Count a photo again, now that more of it is worked out."""
+        """Count a photo again, now that more of it is worked out, unless it was removed."""
         with self._lock:
-            self._whole[photo.key] = photo
+            if photo.key in self._whole:
+                self._whole[photo.key] = photo
 
     def forget(self, key: str) -> None:
         """Let go of a photo."""

@@ -5,11 +5,11 @@ class Unreachable extends Error {}
 
 async function call(method, address, body, headers) {
   const stopped = () => {
-    throw new Unreachable("The model can't be reached. Start gaeor serve again, and the waiting photos go on.");
+    throw new Unreachable("The model can't be reached. Keep this page open and start gaeor serve again, and the waiting photos go on.");
   };
   const response = await fetch(address, { method, body, headers: { ...headers, "Gaeor-Model": settings.model } }).catch(stopped);
   const text = await response.text().catch(stopped);
-  if (response.status === 403) throw new Unreachable("The address has changed. Open the one that gaeor serve printed.");
+  if (response.status === 403) throw new Unreachable("The address has changed. Open the one that gaeor serve printed, and drop the waiting photos again.");
   if (response.status === 409) throw new Unreachable(JSON.parse(text).error);
   if (response.status === 422) throw new Error(JSON.parse(text).error);
   if (!response.ok) throw new Error(`The server failed on it (${response.status}); its terminal says why.`);
@@ -35,6 +35,7 @@ function ask(plant, claim, photos) {
   return call("POST", "answers", body, { "Content-Type": "application/json" });
 }
 
-function isReachable() {
-  return call("GET", "ready").then(() => true, () => false);
+/** Return why the server cannot be reached, or nothing. */
+function obstacle() {
+  return call("GET", "ready").then(() => "", (error) => error.message);
 }
