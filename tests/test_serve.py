@@ -344,6 +344,14 @@ def test_a_mixed_lot_is_counted_and_gets_no_one_name(model):
     assert text.count('class="marked"') == 1
 
 
+def test_the_report_of_a_fit_has_its_counts_of_trust(model, collection, tmp_path):
+    apis.report(model, collection / "train", tmp_path / "r.html")
+    text = (tmp_path / "r.html").read_text("utf-8")
+    high, medium, low = (right for right, _ in model.card.criteria.trusted)
+    assert (text.count("high trust"), text.count("medium trust")) == (high, medium)
+    assert text.count('data-tags="weak') == low
+
+
 def test_a_model_of_whole_images_speaks_of_no_leaf(gaeor_run, leaves):
     trained = apis.open_model(gaeor_run["model"])
     known = Known(read_catalog(leaves), trained.card)
