@@ -204,6 +204,17 @@ def test_format_2_still_opens_and_predicts_the_same(name):
         assert item.probabilities == pytest.approx(probabilities, abs=2e-3)
 
 
+def test_format_3_still_opens_and_predicts_the_same():
+    """The fixture stands for users' files: never make it again."""
+    folder = FIXTURES.with_name("format3")
+    images = [FIXTURES.with_name("format2") / "sheet.png", folder / "learned.png"]
+    found = apis.predict(folder / "fit.safetensors", images)
+    expected = json.loads((folder / "expected.json").read_text())
+    for item, (labels, probabilities, trained_on, trust) in zip(found, expected, strict=True):
+        assert (item.labels, item.trained_on, item.trust) == (labels, trained_on, trust)
+        assert item.probabilities == pytest.approx(probabilities, abs=2e-3)
+
+
 def test_a_fit_of_format_2_can_be_added_to(collection, tmp_path):
     old = FIXTURES.with_name("format2") / "fit.safetensors"
     data = shutil.copytree(collection / "test/cultivar_06", tmp_path / "data/new")
