@@ -136,10 +136,8 @@ def audit(
     )
     write_table(folder / "look_alikes.csv", _TABLES["look_alikes.csv"], pairs)
     _write_features(folder / "features.csv", as_read, catalog)
-    if leaves:
-        write_table(folder / "measures.csv", *class_measures(catalog.samples, dpi))
-    else:
-        (folder / "measures.csv").unlink(missing_ok=True)  # It would be of an earlier audit.
+    # Whole images get no row, so that an earlier audit's don't stay beside this one's.
+    write_table(folder / "measures.csv", *class_measures(catalog.samples if leaves else [], dpi))
     found = (scores, suspects, look_alikes, ground, findings.problems)
     write_text(page, render_audit(catalog, gallery.classes, similarities, leaves, *found))
     return audited

@@ -18,6 +18,7 @@ from gaeor_mm.leaves.quality import MEASURES
 from gaeor_mm.scans.batching import BATCH, Reader, Seen, reader_of, through_network
 from gaeor_mm.scans.catalog import Sample
 from gaeor_mm.scans.checks import Findings
+from gaeor_mm.scans.oddities import NO_LEAF
 from gaeor_mm.scans.preprocess import NoLeafError, are_leaves_on_a_ground
 from gaeor_mm.utils import cache
 from gaeor_mm.utils.precision import half_precision, lowered
@@ -169,5 +170,7 @@ def extract(
             f"{lost[0].path}: has no leaf, nor has any other image of {lost[0].label!r}; "
             "see `gaeor leaves`, or give --whole-image"
         )
+    if any(note.startswith(NO_LEAF) for note in findings.notes):  # The check has named them.
+        return gallery, []
     names = listing(findings.catalog.short(sample.path) for sample in empty)
     return gallery, [f"passed over images with no leaf ({len(empty)}): {names}"] if empty else []

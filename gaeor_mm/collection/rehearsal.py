@@ -127,7 +127,7 @@ def _thresholds(
         beyond = " that its fine-tuned base never saw" if gallery.tuned.any() else ""
         return [NEVER], [0.0], f"it takes three classes{beyond} to try it on strangers"
     levels = []
-    confirmed = []
+    confirmed: list[float] = []
     level = NEVER
     for leaves in range(1, MOST_TOGETHER + 1):
         tops = [_tops(stranger, leaves) for stranger in strangers]

@@ -152,9 +152,11 @@ def _close_up(
 
 
 def _carrying(pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """Return the cut-out with its ground all white, and no pixel of the leaf as light as that."""
-    carrying = np.full_like(pixels, 255)
-    cv2.copyTo(pixels, mask.view(np.uint8), carrying)
+    """Return the cut-out with no pixel of the leaf as light as its ground.
+
+    Its soft rim stays, and counts as leaf: a hard one would add steps to the outline.
+    """
+    carrying = pixels.copy()
     carrying[mask & ~mask_of(carrying)] = GROUND_LEVEL - 1
     return carrying
 
@@ -193,7 +195,9 @@ def _cut_out(
     own = share > share.max() / 2
     zoom = float(np.linalg.norm(upright[1, :2]))
     x, y = (-upright[1, :2] / zoom).tolist()
-    square = _carrying(square, own) if masked else square
+    if masked:
+        square = _carrying(square, own)
+        own = mask_of(square)
     return Leaf(square, _box(picture, leaf, factor), own, (x, y), step / zoom, traits=traits)
 
 
