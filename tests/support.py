@@ -16,10 +16,12 @@ import torch
 from mmpretrain.structures import DataSample
 from PIL import Image
 from safetensors.torch import load_file
+from scipy import ndimage
 
 from gaeor_mm import apis
 from gaeor_mm.collection.extractor import Spec
 from gaeor_mm.errors import DownloadError
+from gaeor_mm.leaves.leaf import mask_of
 from gaeor_mm.weights.extractors import IMAGENET, PRESETS, build_extractor
 from gaeor_mm.weights.model_file import build_model
 
@@ -86,6 +88,13 @@ def random_extractor():
 def small_cut_outs():
     """Has `gaeor fit`'s default read leaves at 128 px, for a fifth of the work."""
     return mock.patch.dict(PRESETS[True], convnext=(PRESETS[True]["convnext"][0], 128))
+
+
+def assert_carries_its_mask(leaf):
+    """All of the specimen reads as leaf, and nothing beyond its soft rim."""
+    carried = mask_of(leaf.pixels)
+    assert carried[leaf.mask].all()
+    assert not carried[~ndimage.binary_dilation(leaf.mask, np.ones((3, 3)), iterations=2)].any()
 
 
 def labelled(*labels):

@@ -73,6 +73,11 @@ def test_the_shipped_pipeline_erases_the_second_view_alone(leaves):
 def test_it_meets_gaeor_on_the_same_network_and_test_images(name):
     ours, theirs = apis.load_config(name), apis.load_config(name.replace("gaeor", "clevit"))
     assert theirs.model.type == "CLEViT" and theirs.test_dataloader == ours.test_dataloader
+    # Each has its own paper's loss: GAEor's names no label smoothing.
+    assert (theirs.model.head.loss.pop("smoothing"), ours.model.head.loss.pop("smoothing")) == (
+        0.1,
+        0,
+    )
     assert (theirs.model.backbone, theirs.model.head) == (ours.model.backbone, ours.model.head)
 
 

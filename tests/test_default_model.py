@@ -13,7 +13,7 @@ import pytest
 import torch
 from PIL import Image, ImageDraw
 from safetensors.torch import save_file
-from support import finish, noise, random_extractor, start
+from support import assert_carries_its_mask, finish, noise, random_extractor, start
 
 from gaeor_mm import apis
 from gaeor_mm.collection import extraction, extractor
@@ -86,7 +86,8 @@ def test_the_pooling_gets_the_cutters_mask_of_a_leaf_with_glare(tiny, paths, tmp
     image.save(tmp_path / "glare.png")
     (leaf,) = tiny.spec.preprocess.load(str(tmp_path / "glare.png"))
     mask = tiny._masks(extractor.network_inputs(tiny, leaf.pixels[None]))[0, 0].bool().numpy()
-    assert np.array_equal(mask, leaf.mask) and np.array_equal(mask, mask_of(leaf.pixels))
+    assert_carries_its_mask(leaf)
+    assert np.array_equal(mask, mask_of(leaf.pixels))
     assert mask[26:38, 29:35].all()
 
 

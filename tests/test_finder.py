@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 from matplotlib import font_manager
 from PIL import Image, ImageDraw, ImageFilter, ImageFont, ImageOps
+from support import assert_carries_its_mask
 
 from benchmarks.finder import rice_lots, score
 from benchmarks.hard_sheets import hard_sheet, outline
 from gaeor_mm.errors import InputError
 from gaeor_mm.leaves import judging
 from gaeor_mm.leaves.cutting import cut_sheet
-from gaeor_mm.leaves.leaf import mask_of
 from gaeor_mm.leaves.measuring import measure
 from gaeor_mm.leaves.shapes import Patch, overlapping
 from gaeor_mm.scans.measured import measure_file
@@ -208,7 +208,8 @@ def test_the_limit_is_refused_by_name(tmp_path, monkeypatch):
 def test_a_masked_cut_out_carries_its_mask_and_knows_where_it_lay(colour):
     page = Page(BLACK).put("leaf", 500, 500, 375, colour, 0.6).disc(40, 500, 375, "white")
     (leaf,) = page.cut(128, masked=True).leaves
-    assert np.array_equal(mask_of(leaf.pixels), leaf.mask) and leaf.mask[64, 64]
+    assert_carries_its_mask(leaf)
+    assert leaf.mask[64, 64]
     assert np.allclose(np.median(leaf.pixels[leaf.mask], axis=0), np.minimum(colour, 244), atol=2)
     assert abs(np.dot(leaf.axis, (np.cos(0.6), np.sin(0.6)))) > 0.999
     area = np.count_nonzero(np.asarray(page.image)[..., 1] > 50)

@@ -38,7 +38,7 @@ def test_with_no_split_all_is_learned_and_cross_validated(fit, collection, tmp_p
 
     shown = apis.report(plain["model"], collection / "train", tmp_path / "r.html")
     assert all(shown[key] == plain[key] for key in ("top1", "top5", "ece", "images"))
-    assert "an image a class fewer" in (tmp_path / "r.html").read_text()
+    assert "an image a cultivar fewer" in (tmp_path / "r.html").read_text()
 
 
 def test_a_score_within_plants_or_across_torn_groups_says_so(fit, collection, tmp_path):

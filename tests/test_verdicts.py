@@ -75,7 +75,9 @@ def test_few_strangers_match_and_true_names_do_as_foretold(world, leaves):
     assert model.share("match", grown(strangers, leaves)) < 0.07
     confirmed = np.mean([model.share("match", grown(known, leaves), True) for _ in range(3)])
     assert confirmed > 0.5
-    assert confirmed == pytest.approx(model.head.criteria.confirmed_from(leaves), abs=0.12)
+    foretold = model.head.criteria.confirmed_from(leaves)
+    # The collection has four leaves a class, so for more it can give a lower bound alone.
+    assert confirmed == pytest.approx(foretold, abs=0.12) if leaves <= 4 else confirmed > foretold
 
 
 @pytest.mark.parametrize("a_plant", [1, 3])
@@ -181,7 +183,7 @@ def test_a_relit_leaf_keeps_its_mask_and_is_the_same_each_time(collection):
     (leaf,) = Preprocess(96, leaves=True, masked=True).load(str(next(collection.rglob("*.png"))))
     first, second = relit(leaf, True), relit(leaf, True)
     assert np.array_equal(first.pixels, second.pixels) and (first.pixels != leaf.pixels).any()
-    assert (mask_of(first.pixels) != leaf.mask).mean() < 0.01
+    assert (mask_of(first.pixels) != mask_of(leaf.pixels)).mean() < 0.01
 
 
 def test_audit_tells_strong_suspects_duplicates_and_a_misfiled_plant_apart():

@@ -50,7 +50,7 @@ class Criteria(NamedTuple):
         if not self.lack:
             confirms = (
                 f"By {sum(answers for _, answers in self.trusted)} held-out answers, this "
-                f"collection confirms up to {self.confirmed_from(1):.0%} of true names from "
+                f"collection confirms about {self.confirmed_from(1):.0%} of true names from "
                 f"one leaf and {self.confirmed_from(3):.0%} from three, at thresholds that are set "
                 f"to pass {STRANGERS_PASSED:.0%} of look-alikes that it never learned."
             )

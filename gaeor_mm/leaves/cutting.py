@@ -195,9 +195,7 @@ def _cut_out(
     own = share > share.max() / 2
     zoom = float(np.linalg.norm(upright[1, :2]))
     x, y = (-upright[1, :2] / zoom).tolist()
-    if masked:
-        square = _carrying(square, own)
-        own = mask_of(square)
+    square = _carrying(square, own) if masked else square
     return Leaf(square, _box(picture, leaf, factor), own, (x, y), step / zoom, traits=traits)
 
 

@@ -14,7 +14,7 @@ GROUND_LEVEL = 245  # In a masked cut-out, only the ground has all its channels 
 
 
 def mask_of(pixels: np.ndarray) -> np.ndarray:
-    """Return where the specimen is in the (..., 3) pixels of a masked cut-out."""
+    """Return where the specimen is, with its soft rim, in a masked cut-out's (..., 3) pixels."""
     least = np.minimum(np.minimum(pixels[..., 0], pixels[..., 1]), pixels[..., 2])
     return least < GROUND_LEVEL
 
