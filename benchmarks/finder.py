@@ -14,7 +14,7 @@ from PIL import Image
 
 from benchmarks.hard_sheets import HardSheet, Mask, hard_sheet
 from benchmarks.tables import print_table
-from gaeor_mm.leaves.cutting import cut_found
+from gaeor_mm.leaves.cutting import specimens_of
 from gaeor_mm.leaves.finding import Findings, Picture, find_leaves
 from gaeor_mm.leaves.shapes import Patch, overlapping
 from gaeor_mm.utils.memory import reuse_freed_memory
@@ -40,9 +40,9 @@ def _timed(image: Image.Image) -> tuple[Findings, float]:
 
 def _as_cut(sheet: HardSheet, found: Findings) -> list[Patch]:
     """Return each leaf's final outline, which is refined in the full picture."""
-    cut = cut_found(Picture(sheet.image, sheet.image.size), found, 32, False, specimens=True)
+    picture = Picture(sheet.image, sheet.image.size)
     outlines = []
-    for _, mask, (left, top), step in cut.specimens:
+    for _, mask, (left, top), step in specimens_of(picture, found):
         size = [max(1, round(side * step)) for side in mask.shape[::-1]]
         share = cv2.resize(mask * np.uint8(255), size, interpolation=cv2.INTER_AREA)
         outlines.append(Patch(round(left), round(top), (share > 127).view(np.uint8)))

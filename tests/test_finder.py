@@ -13,7 +13,8 @@ from benchmarks.finder import rice_lots, score
 from benchmarks.hard_sheets import hard_sheet, outline
 from gaeor_mm.errors import InputError
 from gaeor_mm.leaves import judging
-from gaeor_mm.leaves.cutting import cut_sheet
+from gaeor_mm.leaves.cutting import cut_sheet, specimens_of
+from gaeor_mm.leaves.finding import Picture, find_leaves
 from gaeor_mm.leaves.measuring import measure
 from gaeor_mm.leaves.shapes import Patch, overlapping
 from gaeor_mm.scans.measured import measure_file
@@ -21,6 +22,11 @@ from gaeor_mm.scans.preprocess import NoLeafError, Preprocess, are_leaves_on_a_g
 
 PAPER, BLACK, WHITE = (243, 243, 240), (12, 12, 12), (230, 230, 228)
 GREEN, BROWN, PURPLE = (60, 110, 45), (140, 95, 50), (50, 32, 55)
+
+
+def specimens_in(image):
+    picture = Picture(image, image.size)
+    return list(specimens_of(picture, find_leaves(picture)))
 
 
 class Page:
@@ -51,8 +57,11 @@ class Page:
         self.pen.text((x, y), text, ink, font)
         return self
 
+    def scanned(self):
+        return self.image.filter(ImageFilter.GaussianBlur(0.6))
+
     def cut(self, size=32, **options):
-        return cut_sheet(self.image.filter(ImageFilter.GaussianBlur(0.6)), size, **options)
+        return cut_sheet(self.scanned(), size, **options)
 
     def tally(self):
         sheet = self.cut()
@@ -167,7 +176,7 @@ def test_a_shadow_is_not_part_of_the_seed(colour, blur):
     page.pen.ellipse((430, 330, 630, 440), (190, 180, 170))
     page.image.paste(page.image.filter(ImageFilter.GaussianBlur(blur)))
     page.pen.ellipse((400, 290, 600, 400), colour)
-    (bean,) = page.cut(specimens=True).specimens
+    (bean,) = specimens_in(page.scanned())
     assert bean.mask.sum() * bean.step**2 == pytest.approx(np.pi * 100.5 * 55.5, rel=0.03)
 
 
@@ -233,7 +242,9 @@ def test_any_picture_gives_a_sheet():
     for size in [(1, 1), (7, 900), (9, 9), (3000, 9), (16, 700), (200, 150), (641, 30)] * 3:
         blobs = rng.integers(0, 256, (*rng.integers(1, 12, 2), 3), np.uint8)
         pixels = cv2.resize(blobs, size, interpolation=int(rng.integers(3)))
-        sheet = cut_sheet(Image.fromarray(pixels), 24, masked=True, specimens=True)
+        image = Image.fromarray(pixels)
+        sheet = cut_sheet(image, 24, masked=True)
+        assert len(specimens_in(image)) == len(sheet.leaves)
         for left, top, right, bottom in (item.box for item in sheet.leaves + sheet.left_out):
             assert 0 <= left < right <= size[0] and 0 <= top < bottom <= size[1]
 
@@ -361,8 +372,8 @@ def test_a_close_neighbour_does_not_change_a_seeds_measures(gap):
     corners = [(100 + 300 * n, 100) for n in range(6)] + [(500, 500), (500, 551 + gap)]
     for x, y in corners:
         page.pen.ellipse((x, y, x + 80, y + 50), BROWN)
-    sheet = page.cut(specimens=True)
-    blades = [measure(own, leaf.axis) for own, leaf in zip(sheet.specimens, sheet.leaves)]
+    specimens = specimens_in(page.scanned())
+    blades = [measure(own, leaf.axis) for own, leaf in zip(specimens, page.cut().leaves)]
     sizes = np.array([blade.measures[:3] for blade in blades])
     assert len(sizes) == 8 and np.abs(sizes / sizes[0] - 1).max() < (0.02 if gap else 0.08)
 

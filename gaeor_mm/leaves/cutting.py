@@ -217,12 +217,7 @@ def specimens_of(picture: Picture, found: Findings) -> Iterator[Specimen]:
 
 
 def cut_found(
-    picture: Picture,
-    found: Findings,
-    size: int,
-    masked: bool = False,
-    specimens: bool = False,
-    true_colours: bool = False,
+    picture: Picture, found: Findings, size: int, masked: bool = False, true_colours: bool = False
 ) -> Sheet:
     """Cut out what was found in a picture. The other arguments are those of ``cut_sheet``.
 
@@ -238,20 +233,16 @@ def cut_found(
     for patch, reason in found.left_out:
         outline = factor * (patch.outline[:, 0] + (patch.left + 0.5, patch.top + 0.5))
         left_out.append(LeftOut(_box(picture, patch, factor), outline, reason))
-    wholes = list(specimens_of(picture, found)) if specimens else []
-    return Sheet(leaves, left_out, wholes)
+    return Sheet(leaves, left_out)
 
 
-def cut_sheet(
-    image: Image.Image, size: int, masked: bool = False, specimens: bool = False
-) -> Sheet:
+def cut_sheet(image: Image.Image, size: int, masked: bool = False) -> Sheet:
     """Find every object of a picture, and cut out its leaves.
 
     Args:
         image: An RGB picture.
         size: The side of each cut-out, in pixels.
         masked: Make each cut-out carry its mask, which ``mask_of`` reads back from its pixels.
-        specimens: Also give each leaf whole and in its true colours, for measuring.
     """
     picture = Picture(image, image.size)
-    return cut_found(picture, find_leaves(picture), size, masked, specimens)
+    return cut_found(picture, find_leaves(picture), size, masked)

@@ -55,7 +55,6 @@ class Sheet(NamedTuple):
 
     leaves: list[Leaf]
     left_out: list[LeftOut]
-    specimens: Sequence[Specimen] = ()  # one for each leaf, if they were asked for
 
 
 def tally(reasons: Iterable[str]) -> str:

@@ -27,7 +27,7 @@ _MOST_PIXELS = 30 * 512**2
 
 
 class Measured(NamedTuple):
-    sheet: Sheet  # without its specimens
+    sheet: Sheet
     blades: list[Blade]  # one for each leaf
     scale: Scale
     preview: Image.Image  # the picture, no larger than a screen

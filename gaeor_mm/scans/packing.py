@@ -20,7 +20,7 @@ def packed(sheet: Sheet) -> list[np.ndarray]:
 
 
 def unpacked(arrays: Sequence[np.ndarray]) -> Sheet:
-    """Return the sheet that ``packed`` was given, without its specimens."""
+    """Return the sheet that ``packed`` was given."""
     facts = json.loads(arrays[0].tobytes())
     masks = arrays[1 + len(facts["leaves"]) :]
     leaves = []

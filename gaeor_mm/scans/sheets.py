@@ -56,16 +56,15 @@ def with_findings(path: str, length: float, use: Callable[[Picture, Findings], _
             side = max(math.ceil(min(picture.full_size) / shrinkage), min(image.size) + 1)
 
 
-def read_sheet(path: str, size: int, masked: bool = False, specimens: bool = False) -> Sheet:
+def read_sheet(path: str, size: int, masked: bool = False) -> Sheet:
     """Find every object in an image file, and cut out its leaves.
 
     Args:
         path: The image.
         size: The side of each cut-out, in pixels.
         masked: Make each cut-out carry its mask, which ``mask_of`` reads back from its pixels.
-        specimens: Also give each leaf whole and in its true colours, for measuring.
     """
-    cut = partial(cut_found, size=size, masked=masked, specimens=specimens)
+    cut = partial(cut_found, size=size, masked=masked)
     return with_findings(path, _OVERSAMPLED * size, cut)
 
 
