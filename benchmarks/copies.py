@@ -1,7 +1,6 @@
 """Whether copies of a picture are found, and other leaves in a like frame are told from them."""
 
 import argparse
-import hashlib
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +12,7 @@ from benchmarks.tables import print_table
 from gaeor_mm.scans.fingerprints import WHOLE, Index, from_whole_prints, same_picture
 from gaeor_mm.scans.paths import images_under
 from gaeor_mm.scans.surveys import Survey, read_surveys
+from gaeor_mm.utils.receipts import content_hash
 
 SETS = ("coca", "rice5", "vineyard", "sheets", "leaves40", "soylocal66", "cub20")
 
@@ -70,9 +70,7 @@ def judged(paths: Sequence[Path], copies: int, folder: Path, seed: int) -> list[
 
 def distinct_images(folder: Path, most: int) -> list[Path]:
     paths = images_under(folder)[0]
-    return list({hashlib.sha256(path.read_bytes()).digest(): path for path in paths}.values())[
-        :most
-    ]
+    return list({content_hash(path): path for path in paths}.values())[:most]
 
 
 def main() -> None:

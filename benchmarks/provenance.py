@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from gaeor_mm.scans.catalog import Sample
+from gaeor_mm.utils.receipts import content_hash
 
 _WEIGHTS = ("checkpoint", "checkpoint_path", "load_from", "base", "weights")  # keys that name files
 _DOORS = ("__main__", "__mp_main__", "gaeor_mm.cli")  # They start a run, and don't change it.
@@ -25,11 +26,7 @@ def digest(value: object) -> str:
 
 @cache
 def _content_digest(path: str, changed_at: int) -> str:
-    content = hashlib.sha256()
-    with open(path, "rb") as file:
-        while block := file.read(2**20):
-            content.update(block)
-    return content.hexdigest()
+    return content_hash(path)
 
 
 def file_digest(path: str) -> str:

@@ -41,7 +41,7 @@ def finds_leaves(samples: Sequence[Sample], whole_image: bool | None) -> tuple[b
 
 def _file_hash(path: str) -> str | None:
     with suppress(OSError):
-        return content_hash(path).decode()
+        return content_hash(path)[:32]
     return None
 
 

@@ -17,13 +17,17 @@ EDITABLE = (".csv", ".tsv", ".xlsx", ".html", ".htm", ".png", ".json", ".yaml", 
 _ATTRIBUTE = "user.gaeor_mm.receipt"
 
 
-def content_hash(path: str | Path) -> bytes:
+def content_hash(path: str | Path) -> str:
     """Return a hash of a file's bytes, in hexadecimal."""
     digest = hashlib.sha256()
     with open(path, "rb") as file:
         while block := file.read(2**20):
             digest.update(block)
-    return digest.hexdigest()[:32].encode()
+    return digest.hexdigest()
+
+
+def _receipt(path: Path) -> bytes:
+    return content_hash(path)[:32].encode()
 
 
 def _book(receipt: bytes) -> Path:
@@ -41,7 +45,7 @@ def _is_booked(receipt: bytes) -> bool:
 
 def keep_receipt(path: Path) -> None:
     """Note that we wrote what this file now holds."""
-    receipt = content_hash(path)
+    receipt = _receipt(path)
     if sys.platform == "linux":
         with suppress(OSError):
             os.setxattr(path, _ATTRIBUTE, receipt)
@@ -54,7 +58,7 @@ def keep_receipt(path: Path) -> None:
 
 def is_unchanged(path: Path) -> bool:
     """Return whether a file holds, byte for byte, something that we wrote."""
-    receipt = content_hash(path)
+    receipt = _receipt(path)
     if sys.platform == "linux":
         with suppress(OSError):
             if os.getxattr(path, _ATTRIBUTE) == receipt:
