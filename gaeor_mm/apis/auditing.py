@@ -12,7 +12,6 @@ from gaeor_mm.collection.extraction import extract, finds_leaves
 from gaeor_mm.collection.gallery import Gallery
 from gaeor_mm.errors import listing
 from gaeor_mm.evaluation.summary import Result, cross_validated, result
-from gaeor_mm.inference.rows import yes_or_no
 from gaeor_mm.leaves.scale import given_scale
 from gaeor_mm.pages.audit import render_audit
 from gaeor_mm.pages.html import page_of
@@ -20,7 +19,7 @@ from gaeor_mm.scans.catalog import Catalog, Choices
 from gaeor_mm.scans.checks import check_catalog, require_trainable
 from gaeor_mm.scans.measured import class_measures
 from gaeor_mm.scans.reader import Paths, as_list, read_catalog
-from gaeor_mm.scans.tables import table_starting, write_table
+from gaeor_mm.scans.tables import table_starting, write_table, yes_or_no
 from gaeor_mm.utils.devices import choose_device
 from gaeor_mm.utils.files import PathLike, write_text
 from gaeor_mm.utils.outputs import require_output

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from gaeor_mm.errors import InputError, listing
-from gaeor_mm.leaves.leaf import Box
+from gaeor_mm.leaves.leaf import BOX_SIDES, Box
 from gaeor_mm.leaves.measuring import POINTS, Measures
 from gaeor_mm.leaves.scale import Scale, given_scale
 from gaeor_mm.pages.contact_sheet import (
@@ -29,17 +29,16 @@ from gaeor_mm.pages.leaf_folder import (
 )
 from gaeor_mm.scans.images import opened
 from gaeor_mm.scans.measured import measure_file, rounded
-from gaeor_mm.scans.paths import distinct_stems
+from gaeor_mm.scans.paths import distinct_stems, short_name
 from gaeor_mm.scans.preprocess import NoLeafError, leaves_of
 from gaeor_mm.scans.reader import Paths, as_list, read_images
-from gaeor_mm.scans.tables import Cell, readings, table_starting, write_table
+from gaeor_mm.scans.tables import Cell, readings, table_starting, write_table, yes_or_no
 from gaeor_mm.utils.files import PathLike
 from gaeor_mm.utils.outputs import require_output
 from gaeor_mm.utils.threads import in_threads, progress
 
-_BOX = ("left", "top", "right", "bottom")
-_LEAVES = ("path", "leaf", "cutout", *_BOX)
-_LEFT_OUT = ("path", "reason", *_BOX, "contact_sheet")
+_LEAVES = ("path", "leaf", "cutout", *BOX_SIDES)
+_LEFT_OUT = ("path", "reason", *BOX_SIDES, "contact_sheet")
 _OUTLINES = ("path", "leaf", "unit")
 
 
@@ -98,7 +97,7 @@ def _cut(path: str, stem: str, folder: Path, scale: Scale | None) -> _Picture:
         leaves_of(found.sheet, path)
     except NoLeafError as error:
         picture = picture._replace(error=str(error))
-    name = "/".join(Path(path).parts[-2:])
+    name = short_name(path)
     if is_crowded(found):
         return picture._replace(own_sheet=crowded_sheet(found, name))
     return picture._replace(tiles=tiles_of(found, name))
@@ -122,7 +121,7 @@ def _by_sheet(pictures: Iterator[_Picture]) -> Iterator[list[_Picture]]:
 def _leaf_row(leaf: CutOut) -> list[Cell]:
     measures = leaf.measures._asdict()
     values = [value if name == "lobes" else rounded(value) for name, value in measures.items()]
-    last = [leaf.unit, leaf.scale, "yes" if leaf.at_edge else "no"]
+    last = [leaf.unit, leaf.scale, yes_or_no(leaf.at_edge)]
     return [leaf.path, leaf.leaf, str(leaf.cutout), *leaf.box, *values, *last]
 
 

@@ -11,7 +11,7 @@ from gaeor_mm.inference.opening import ModelSource, open_model
 from gaeor_mm.inference.predictor import Predictor
 from gaeor_mm.pages.figures import COMPARING, SOFTWARE, draw_comparison, draw_evidence
 from gaeor_mm.scans.batching import Seen
-from gaeor_mm.scans.paths import EXPLAINED, distinct_stems
+from gaeor_mm.scans.paths import EXPLAINED, distinct_stems, short_name
 from gaeor_mm.scans.reader import Paths, read_images
 from gaeor_mm.utils.files import PathLike
 from gaeor_mm.utils.outputs import holding, require_output
@@ -28,10 +28,6 @@ class Explained(NamedTuple):
 
 class Explanations(list[Explained]):
     notes: list[str]  # what was passed over
-
-
-def _short(path: PathLike) -> str:
-    return "/".join(Path(path).parts[-2:])
 
 
 def _answer(predictor: Predictor, path: str, seen: Seen) -> tuple[int, str]:
@@ -78,7 +74,7 @@ def explain(
         rows = [
             gather_evidence(predictor, leaf.pixels, label) for leaf in seen.leaves[:_MOST_LEAVES]
         ]
-        draw_evidence(rows, f"{_short(path)}: {title}", figure)
+        draw_evidence(rows, f"{short_name(path)}: {title}", figure)
         results.append(Explained(path, figure))
     return results
 
@@ -116,6 +112,8 @@ def compare(
         if not 1 <= len(given) <= _MOST_COMPARED:
             raise InputError(f"one figure takes 1 to {_MOST_COMPARED} {kind}, not {len(given)}")
     figure = require_output(out, (".png",), holding(COMPARING), images)
-    rows = [(_short(model), _column_cells(open_model(model, device), images)) for model in models]
-    draw_comparison([_short(path) for path in images], rows, figure)
+    rows = [
+        (short_name(model), _column_cells(open_model(model, device), images)) for model in models
+    ]
+    draw_comparison([short_name(path) for path in images], rows, figure)
     return catalog.notes

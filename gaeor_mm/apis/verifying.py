@@ -8,10 +8,11 @@ from gaeor_mm.errors import InputError, listing
 from gaeor_mm.inference.claims import Verdict, judge_claims
 from gaeor_mm.inference.opening import ModelSource, name_of, open_model
 from gaeor_mm.inference.predictions import places_by, shared_cells
-from gaeor_mm.inference.rows import with_carried, yes_or_no
+from gaeor_mm.inference.rows import with_carried
+from gaeor_mm.leaves.leaf import BOX_SIDES
 from gaeor_mm.scans.catalog import Catalog, Choices
 from gaeor_mm.scans.reader import read_catalog
-from gaeor_mm.scans.tables import TABLE_SUFFIXES, Cell, table_starting, write_table
+from gaeor_mm.scans.tables import TABLE_SUFFIXES, Cell, table_starting, write_table, yes_or_no
 from gaeor_mm.utils.files import PathLike
 from gaeor_mm.utils.outputs import require_output
 
@@ -33,7 +34,7 @@ def _row(item: Verdict, by_leaf: bool) -> dict[str, Cell]:
     row |= {"leaves": item.leaves, "off_types": item.off_types}
     if by_leaf:
         row["leaf"] = item.leaf
-        row |= dict(zip(("left", "top", "right", "bottom"), item.box or [None] * 4))
+        row |= dict(zip(BOX_SIDES, item.box or [None] * 4))
     else:
         shares = [round(share, 4) for share in item.purity] if item.purity else [None] * 3
         row |= dict(zip(("purity", "purity_low", "purity_high"), shares))

@@ -11,6 +11,7 @@ from gaeor_mm.collection.criteria import FALSE_OFF_TYPES, NEVER, Criteria, fits,
 from gaeor_mm.evaluation.answers import Answer, Calibration, Outputs, answer
 from gaeor_mm.leaves.quality import fault_of
 
+UNLIKE_THE_REST = "unlike the rest"  # The pages know off-types and mixed lots by it.
 _FALSE_MIXED = 0.05  # the most that a pure lot's chance of being called mixed may be
 _EXPLAINS = 1.6  # A picture within this factor of being poor is the likelier cause of "unfamiliar".
 _COPY = 0.98  # Two leaves with this cosine count as one.
@@ -111,7 +112,7 @@ class Judge(NamedTuple):
         distances = self._gaps(outputs, label)
         off_types = distances > 1
         count = int(off_types.sum())
-        apart = f"{count} of the {leaves} leaves {'is' if count == 1 else 'are'} unlike the rest"
+        apart = f"{count} of the {leaves} leaves {'is' if count == 1 else 'are'} {UNLIKE_THE_REST}"
         if _chance_of(count, leaves) < _FALSE_MIXED or distances.max() > _beyond_any(leaves):
             return Judgement("mixed", apart, said, off_types)
 

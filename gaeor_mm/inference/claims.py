@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gaeor_mm.collection.verdicts import UNLIKE_THE_REST
 from gaeor_mm.errors import InputError
 from gaeor_mm.evaluation.answers import Outputs
 from gaeor_mm.evaluation.scores import wilson
@@ -53,6 +54,13 @@ class _Image(NamedTuple):
 
 
 Judged = tuple[list[int], Verdict]  # with the places of the images that it is on
+
+
+def _learned_place(predictor: Predictor, path: str, seen: Seen) -> int | None:
+    """Return an ``_Image``'s ``learned``."""
+    if places := predictor.learned_places(path, seen):
+        return places[0]
+    return -1 if path in predictor.card.tuned_on else None
 
 
 def _verdict(
@@ -158,7 +166,7 @@ def _judge_lot(
             single, _ = _verdict(predictor, single, own.only([number]), quality[[number]])
             single = _unless_own_witness(predictor, single, [image])
             if next(flags) and whole.verdict != "mismatch":
-                single = single._replace(off_types=1, note="it is unlike the rest of its lot")
+                single = single._replace(off_types=1, note=f"it is {UNLIKE_THE_REST} of its lot")
             yield [image.place], single
 
 
@@ -183,9 +191,7 @@ def judge_claims(
             continue
         images = []
         for place, seen in zip(places, found):
-            learned = None
-            if predictor.has_learned(samples[place].path, seen):
-                learned = next(iter(predictor.learned_places(samples[place].path, seen)), -1)
+            learned = _learned_place(predictor, samples[place].path, seen)
             images.append(_Image(place, seen._replace(leaves=()), learned))
         if all(image.learned is None for image in images):
             judged += _judge_lot(predictor, samples, images, {}, by_leaf)

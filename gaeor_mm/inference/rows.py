@@ -5,7 +5,8 @@ from itertools import chain
 from pathlib import Path
 
 from gaeor_mm.inference.predictions import Cells, Prediction
-from gaeor_mm.scans.tables import Cell, table_starting
+from gaeor_mm.leaves.leaf import BOX_SIDES
+from gaeor_mm.scans.tables import Cell, table_starting, yes_or_no
 
 FIRST_COLUMNS = ("path", "label", "probability")
 _MOST_IN_A_CELL = 50  # names of the likely set; Excel cuts a cell off at 32,767 characters
@@ -15,10 +16,6 @@ def is_predictions(path: Path) -> bool:
     """A training run's ``outcomes.csv`` starts in the same way."""
     is_outcomes = table_starting(*FIRST_COLUMNS, "truth")
     return table_starting(*FIRST_COLUMNS)(path) and not is_outcomes(path)
-
-
-def yes_or_no(flag: bool | None) -> str:
-    return "unknown" if flag is None else "yes" if flag else "no"
 
 
 def with_carried(own: dict[str, Cell], cells: Cells) -> dict[str, Cell]:
@@ -44,7 +41,7 @@ def _row(item: Prediction) -> dict[str, Cell]:
         row |= {"similarity": round(item.similarity, 4), "likely_set": "; ".join(names)}
         row["set_size"] = len(item.likely_set)
     if item.box:
-        row |= {"leaf": item.leaf, **dict(zip(("left", "top", "right", "bottom"), item.box))}
+        row |= {"leaf": item.leaf, **dict(zip(BOX_SIDES, item.box))}
     else:
         row["leaves"] = len(item.leaves)
     row |= {"trust": item.trust, "reason": item.reason, "left_out": item.left_out}

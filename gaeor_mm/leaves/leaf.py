@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-Box = tuple[int, int, int, int]  # left, top, right and bottom
+Box = tuple[int, int, int, int]  # in the order of ``BOX_SIDES``
+BOX_SIDES = ("left", "top", "right", "bottom")
 GROUND_LEVEL = 245  # In a masked cut-out, only the ground has all its channels at this or above.
 
 

@@ -1,5 +1,6 @@
 """What the picture sheet and the page of ``gaeor serve`` both make of a prediction."""
 
+from gaeor_mm.collection.verdicts import UNLIKE_THE_REST
 from gaeor_mm.errors import InputError
 from gaeor_mm.inference.predictions import Prediction
 from gaeor_mm.inference.rows import as_table
@@ -9,7 +10,6 @@ from gaeor_mm.scans.tables import Cell
 Record = dict[str, Cell]  # a row of a download
 NO_SPECIMEN = "it does not look like leaves or seeds on a plain ground"
 NO_GROUND = f"{NO_SPECIMEN}: lay them on plain paper, and take it again"
-_MIXED = "unlike the rest"  # how the reason of a mixed lot ends
 
 
 def lacks_ground(path: str) -> bool:
@@ -65,6 +65,6 @@ def standing(item: Prediction) -> str:
     """Return the one filter that keeps a prediction: its trust, or a reason to give no name."""
     if item.error:
         return "failed"
-    if item.trust == "low" and item.reason.endswith(_MIXED):
+    if item.trust == "low" and item.reason.endswith(UNLIKE_THE_REST):
         return "mixed"
     return "unfamiliar" if item.unfamiliar else item.trust

@@ -20,6 +20,7 @@ from gaeor_mm.pages.answers import (
 )
 from gaeor_mm.pages.html import Words, render
 from gaeor_mm.pages.pictures import embedded
+from gaeor_mm.scans.paths import short_name
 
 _MOST_PICTURES = 6  # of the leaves that one answer rests on
 _LARGE = 500  # answers get larger pictures; the rest must not swell the file
@@ -39,7 +40,7 @@ class Card(NamedTuple):
 
 def _card(item: Prediction, side: int, is_scene: Callable[[str], bool]) -> Card:
     paths = item.path.split("; ") if item.group else [item.path]
-    short = "; ".join("/".join(Path(path).parts[-2:]) for path in paths)
+    short = "; ".join(map(short_name, paths))
     if item.group and Path(item.group) in Path(paths[0]).parents:
         item = item._replace(group=Path(item.group).resolve().name)
     pictures = [embedded(leaf.pixels, side) for leaf in item.leaves[:_MOST_PICTURES]]

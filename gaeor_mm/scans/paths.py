@@ -28,6 +28,11 @@ def is_image(path: str | Path) -> bool:
     return os.fspath(path).lower().endswith(IMAGE_SUFFIXES)
 
 
+def short_name(path: str | os.PathLike[str]) -> str:
+    """Return a file's folder and name, which is all that a picture or a page shows of its path."""
+    return "/".join(Path(path).parts[-2:])
+
+
 def entries(folder: Path) -> list[Path]:
     """A folder's contents in order, without hidden files and what operating systems leave."""
     try:

@@ -30,6 +30,10 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 _SHEET_ROWS = 2**20
 
 
+def yes_or_no(flag: bool | None) -> str:
+    return "unknown" if flag is None else "yes" if flag else "no"
+
+
 def _guard(cell: object) -> object:
     """An apostrophe keeps a spreadsheet from running text as a formula."""
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell

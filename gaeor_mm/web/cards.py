@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
+from gaeor_mm.collection.verdicts import UNLIKE_THE_REST
 from gaeor_mm.inference.claims import Verdict
 from gaeor_mm.inference.predictions import Prediction
 from gaeor_mm.leaves.leaf import summary
@@ -32,7 +33,7 @@ class Specimen(NamedTuple):
     @property
     def is_off_type(self) -> bool:
         """Whether it stands apart from its lot, which a mismatch of its own does not show."""
-        return self.verdict is not None and "unlike the rest" in self.verdict.note
+        return self.verdict is not None and UNLIKE_THE_REST in self.verdict.note
 
     @property
     def name(self) -> str:
